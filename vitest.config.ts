@@ -1,0 +1,12 @@
+import { defineConfig } from "vitest/config";
+
+const shared = { testTimeout: 60_000, hookTimeout: 120_000 };
+
+export default defineConfig({
+	test: {
+		projects: [
+			{ test: { ...shared, name: "default", include: ["*.test.ts", "test/*.test.ts"] } },
+			{ test: { ...shared, name: "interop", include: ["test/interop/*.test.ts"] } },
+		],
+	},
+});
