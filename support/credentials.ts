@@ -1,0 +1,8 @@
+export const REDACTED = "[redacted]";
+
+/** Whether a header or a query parameter of this name usually carries a credential. */
+export function isCredentialName(name: string): boolean {
+	return /authorization|cookie|token|secret|passw|credential|signature|session|api.?key|(^|[-_])(key|sig|auth|pwd|jwt)$/i.test(
+		name,
+	);
+}

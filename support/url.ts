@@ -1,0 +1,65 @@
+import type { Pair, RequestUrl } from "../request-types.ts";
+
+/** RFC 3986, appendix B. The fragment is left out: it is never sent. */
+const URL_PARTS = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(\?[^#]*)?/i;
+
+export const percentEncodeBytes = (bytes: Buffer) => bytes.toString("hex").toUpperCase().replace(/../g, "%$&");
+
+/** Escapes all but RFC 3986's unreserved characters. */
+export const percentEncode = (text: string) =>
+	text.replace(/[^\w.~-]+/g, (run) => percentEncodeBytes(Buffer.from(run)));
+
+/** Escapes only what a request line cannot carry, as curl does, so that signed URLs survive. */
+const escapeUnsendable = (text: string) => text.replace(/[^\x21-\x7e]+/g, percentEncode);
+
+/** Parses a URL of any scheme, or a reference to `base`. Throws with the reason when it cannot. */
+export function parseUrl(text: string, pathAsIs: boolean, base?: RequestUrl): RequestUrl {
+	const [, scheme, authority, typedPath = "", typedQuery] = URL_PARTS.exec(text.trim()) ?? [];
+	let path = escapeUnsendable(typedPath);
+	let query = typedQuery && escapeUnsendable(typedQuery);
+	let site: URL | null;
+	if (base && scheme === undefined && authority === undefined) {
+		const [, , , basePath = "", baseQuery] = URL_PARTS.exec(base.href) ?? [];
+		site = base.site;
+		if (path === "") query ??= baseQuery;
+		if (!path.startsWith("/")) path = path ? basePath.replace(/[^/]*$/, "") + path : basePath;
+	} else {
+		const protocol = scheme ? `${scheme}:` : base?.site.protocol;
+		if (!protocol || !authority) throw new Error("must start with http:// or https:// and a host");
+		// URL would drop tabs and line breaks, and end the host at a backslash: the host must be the one that is read.
+		site = /[\s\\]/.test(authority) ? null : URL.parse(`${protocol}//${authority}`);
+		if (!site) throw new Error("has an invalid host or port");
+	}
+	const target = ((pathAsIs ? path : removeDotSegments(path)) || "/") + (query ?? "");
+	return { site, path: target, href: `${site.protocol}//${site.host}${target}` };
+}
+
+export function withQuery(url: RequestUrl, query: Pair[]): RequestUrl {
+	if (query.length === 0) return url;
+	const separator = !url.path.includes("?") ? "?" : /[?&]$/.test(url.path) ? "" : "&";
+	const added = separator + query.map(({ name, value }) => `${percentEncode(name)}=${percentEncode(value)}`).join("&");
+	return { site: url.site, path: url.path + added, href: url.href + added };
+}
+
+function removeDotSegments(path: string): string {
+	if (!path.includes("/.")) return path;
+	const kept: string[] = [];
+	for (const segment of path.split("/").slice(1)) {
+		if (segment === "..") kept.pop();
+		else if (segment !== ".") kept.push(segment);
+	}
+	if (/\/\.\.?$/.test(path)) kept.push("");
+	return `/${kept.join("/")}`;
+}
+
+export const isHttp = (site: URL) => site.protocol === "http:" || site.protocol === "https:";
+
+export const hasCredentials = (site: URL) => site.username !== "" || site.password !== "";
+
+/** A host name or address as sockets take it: lower case, with no brackets. */
+export const bareHost = (host: string) => host.replace(/^\[(.*)\]$/, "$1").toLowerCase();
+
+export const portOf = (site: URL) => Number(site.port || (site.protocol === "https:" ? 443 : 80));
+
+/** RFC 6761 reserves these names for loopback. */
+export const isLocalhostName = (host: string) => /(^|\.)localhost\.?$/.test(host);

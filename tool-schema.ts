@@ -1,0 +1,116 @@
+import { type Static, type TSchema, Type } from "@sinclair/typebox";
+
+// Providers reject whole conversations over one keyword, so the schema uses only type, enum, items, properties,
+// required and description. tool-input.ts and the plan enforce the rest.
+
+const about = (description?: string) => (description ? { description } : {});
+const text = (description?: string) => Type.Optional(Type.String(about(description)));
+const integer = (description?: string) => Type.Optional(Type.Integer(about(description)));
+const flag = (description?: string) => Type.Optional(Type.Boolean(about(description)));
+const list = <Item extends TSchema>(item: Item) => Type.Optional(Type.Array(item));
+const group = <Fields extends Record<string, TSchema>>(fields: Fields, description?: string) =>
+	Type.Optional(Type.Object(fields, about(description)));
+const oneOf = <const Values extends readonly string[]>(...values: Values) =>
+	Type.Unsafe<Values[number]>({ type: "string", enum: values });
+const choice = <const Values extends readonly string[]>(...values: Values) => Type.Optional(oneOf(...values));
+
+const pairs = list(Type.Object({ name: Type.String(), value: Type.String() }));
+
+const part = Type.Object({
+	name: text(),
+	filename: text(),
+	filenameEncoding: choice("raw", "rfc5987", "both"),
+	contentType: text(),
+	headers: pairs,
+	rawHeaderLines: list(Type.String()),
+	content: Type.Object({ type: oneOf("text", "base64", "file"), value: text(), path: text() }),
+});
+
+export const inputSchema = Type.Object({
+	url: Type.String(),
+	method: text(),
+	headers: pairs,
+	query: pairs,
+	body: group(
+		{
+			type: oneOf("text", "base64", "json", "form", "file", "multipart"),
+			value: Type.Optional(
+				Type.Unsafe<unknown>({ type: ["object", "array", "string", "number", "boolean", "null"], items: {} }),
+			),
+			entries: pairs,
+			path: text(),
+			parts: list(part),
+			boundary: text(),
+			lineEnding: choice("crlf", "lf"),
+			closeBoundary: flag(),
+		},
+		"json takes value unstringified; form entries; file path",
+	),
+	auth: group({ type: oneOf("basic", "bearer"), username: text(), password: text(), token: text() }),
+	secrets: Type.Optional(
+		Type.Array(Type.Object({ name: Type.String(), env: text(), file: text(), capture: text() }), {
+			description:
+				"Declare, then write {{name}}; values stay hidden. env+file: dotenv key. capture: jq on this response; later calls give name alone",
+		}),
+	),
+	cookies: group({ value: text(), file: text("Netscape jar to read"), jarPath: text("Jar to write") }),
+	delayMs: integer(),
+	timeoutMs: integer(),
+	redirect: group({
+		mode: choice("follow", "manual", "error"),
+		max: integer(),
+		protocols: list(oneOf("http", "https")),
+		preserveMethodOn: list(Type.Integer()),
+		trusted: flag("Send credentials cross-origin"),
+	}),
+	connection: group({
+		proxy: text(),
+		proxyHeaders: pairs,
+		noProxy: list(Type.String()),
+		connectTimeoutMs: integer(),
+		httpVersion: choice("auto", "1.1", "2"),
+		ipVersion: choice("auto", "4", "6"),
+		resolve: list(Type.Object({ host: Type.String(), port: integer(), address: Type.String() })),
+		connectTo: list(Type.Object({ host: Type.String(), port: integer(), toHost: text(), toPort: integer() })),
+		socketPath: text(),
+	}),
+	tls: group({ caFile: text(), clientCert: text(), clientKey: text(), clientKeyPassphrase: text(), insecure: flag() }),
+	transfer: group({ decompress: flag(), range: text("0-99") }),
+	response: group({
+		mode: choice("auto", "text", "base64", "discard", "markdown"),
+		maxBytes: integer(),
+		headers: Type.Optional(
+			Type.Unsafe<"all" | "none" | string[]>({
+				type: ["string", "array"],
+				items: { type: "string" },
+				description: "all, none or names",
+			}),
+		),
+		details: choice("compact", "standard", "diagnostic"),
+		jq: text(),
+		maxEvents: integer("SSE"),
+	}),
+	download: group({ path: Type.String(), overwrite: flag(), maxBytes: integer(), sha256: text() }),
+	requestTarget: text(),
+	pathAsIs: flag(),
+});
+
+export type HttpInput = Static<typeof inputSchema>;
+export type BodyInput = NonNullable<HttpInput["body"]>;
+export type PartInput = Static<typeof part>;
+
+/** What a script gets. It names the fields that scripts act on; docs/results.md has them all. */
+export const outputSchema = Type.Object({
+	status: integer(),
+	url: Type.String(),
+	headers: pairs,
+	body: group({
+		encoding: choice("utf8", "base64"),
+		content: text("Whole up to 1 MiB; JSON.parse it for JSON"),
+		bytes: integer(),
+		captureTruncated: flag(),
+		path: text(),
+		jqError: text(),
+	}),
+	download: group({ saved: Type.Boolean(), path: text(), bytes: integer(), sha256: text() }),
+});
