@@ -1,0 +1,114 @@
+import { existsSync } from "node:fs";
+import { isIP } from "node:net";
+import { resolve } from "node:path";
+import { formatCookieFile, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
+import type { FileLock, Hop, WireHeader } from "./request-types.ts";
+import { writePrivateFile } from "./support/atomic-file.ts";
+import { Fault, type Issues, messageOf } from "./support/errors.ts";
+import { headerValue, headerValues, isNamed } from "./support/headers.ts";
+import { lazy } from "./support/lazy.ts";
+import { checkWritable, realTarget } from "./support/local-file.ts";
+import { bareHost, isLocalhostName } from "./support/url.ts";
+import type { HttpInput } from "./tool-schema.ts";
+
+const loadToughCookie = lazy(() => import("tough-cookie"));
+
+const keyOf = (cookie: StoredCookie) => `${cookie.domain}\t${cookie.includeSubdomains}\t${cookie.path}\t${cookie.name}`;
+const isLive = (cookie: StoredCookie) => cookie.expires === 0 || cookie.expires * 1000 > Date.now();
+
+/** Later cookies replace earlier ones, and an expired one deletes. */
+function merge(...lists: StoredCookie[][]): StoredCookie[] {
+	return [...new Map(lists.flat().map((cookie) => [keyOf(cookie), cookie])).values()].filter(isLive);
+}
+
+/** The cookies of one call. It does nothing, and loads nothing, until a file or a response gives it one. */
+export class CookieStore {
+	readonly jarPath: string | undefined;
+	readonly #fromFile: StoredCookie[] = [];
+	readonly #fileIsJar: boolean;
+	readonly #received: StoredCookie[] = [];
+
+	constructor({ file, jarPath }: NonNullable<HttpInput["cookies"]>, cwd: string, issues: Issues) {
+		const filePath = file && realTarget(resolve(cwd, file));
+		const target = jarPath && realTarget(resolve(cwd, jarPath));
+		this.jarPath = target;
+		this.#fileIsJar = filePath === target;
+		if (filePath && (!this.#fileIsJar || existsSync(filePath))) {
+			this.#fromFile = issues.attempt("cookies.file", () => readCookieFile(filePath)) ?? [];
+		}
+		if (!target) return;
+		issues.attempt("cookies.jarPath", () => {
+			checkWritable(target);
+			if (!this.#fileIsJar && existsSync(target)) readCookieFile(target);
+		});
+	}
+
+	/** The hop's headers, with the cookies that match it put before the caller's own, as curl does. */
+	async headersFor(hop: Hop): Promise<WireHeader[]> {
+		if (this.#fromFile.length + this.#received.length === 0) return hop.headers;
+		const { pathMatch } = await loadToughCookie();
+		const { host, path, secure } = scopeOf(hop);
+		const hasSubdomains = isIP(host) === 0;
+		const matches = (cookie: StoredCookie) =>
+			(cookie.domain === host || (cookie.includeSubdomains && hasSubdomains && host.endsWith(`.${cookie.domain}`))) &&
+			pathMatch(path, cookie.path);
+		const pairs = merge(this.#fromFile.filter(matches), this.#received.filter(matches))
+			.filter((cookie) => secure || !cookie.secure)
+			.sort((one, other) => other.path.length - one.path.length)
+			.map(({ name, value }) => (name ? `${name}=${value}` : value));
+		if (pairs.length === 0) return hop.headers;
+		const value = [...pairs, ...headerValues(hop.headers, "cookie")].join("; ");
+		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
+	}
+
+	async receive(hop: Hop, responseHeaders: WireHeader[]): Promise<void> {
+		const lines = headerValues(responseHeaders, "set-cookie");
+		if (lines.length === 0) return;
+		const { CookieJar } = await loadToughCookie();
+		const { host, path, secure } = scopeOf(hop);
+		const url = `${secure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}${path}`;
+		for (const line of lines) {
+			// The library's jar is the judge of domains, public suffixes and name prefixes.
+			const cookie = new CookieJar().setCookieSync(line, url, { ignoreError: true });
+			if (!cookie?.path || (cookie.secure && !secure)) continue;
+			// A tab or a line break would let a server write other fields, or other lines, of the file.
+			if (/[^\x20-\x7e\x80-\xff]/.test(cookie.path + cookie.key + cookie.value)) continue;
+			const expiry = cookie.expiryTime() ?? Number.POSITIVE_INFINITY;
+			const seconds = Math.min(Math.max(Math.floor(expiry / 1000), 1), Number.MAX_SAFE_INTEGER);
+			this.#received.push({
+				domain: cookie.hostOnly ? host : (cookie.cdomain() ?? host),
+				includeSubdomains: !cookie.hostOnly && isIP(host) === 0,
+				path: cookie.path,
+				secure: cookie.secure,
+				httpOnly: cookie.httpOnly,
+				expires: expiry === Number.POSITIVE_INFINITY ? 0 : seconds,
+				name: cookie.key,
+				value: cookie.value,
+			});
+		}
+	}
+
+	/** Applies this call's changes to what the jar holds by now, so that parallel calls lose nothing. */
+	async writeBack(withFileLock: FileLock): Promise<void> {
+		const { jarPath } = this;
+		if (!jarPath) return;
+		try {
+			await withFileLock(jarPath, () => {
+				const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
+				const copied = this.#fileIsJar ? [] : this.#fromFile.filter(isLive);
+				return writePrivateFile(jarPath, formatCookieFile(merge(current, copied, this.#received)));
+			});
+		} catch (cause) {
+			throw new Fault("HTTP_INVALID_COOKIES", `cannot write cookies.jarPath: ${messageOf(cause)}`, { cause });
+		}
+	}
+}
+
+function scopeOf({ url, headers }: Hop): { host: string; path: string; secure: boolean } {
+	const realHost = bareHost(url.site.hostname);
+	// As in curl, a caller's Host header names the site that the cookies belong to.
+	const givenHost = headerValue(headers, "host");
+	const host = bareHost((givenHost && URL.parse(`http://${givenHost}`)?.hostname) || realHost);
+	const isLoopback = isLocalhostName(realHost) || /^(127(\.\d+){3}|::1)$/.test(realHost);
+	return { host, path: url.path.replace(/\?.*/, ""), secure: url.site.protocol === "https:" || isLoopback };
+}
