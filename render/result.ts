@@ -1,0 +1,172 @@
+import { highlightCode, type Theme } from "@mariozechner/pi-coding-agent";
+import type { BodyResult, DisplayFacts, ErrorDetails, HttpResult, Progress, RequestState } from "../request-types.ts";
+import { REDACTED } from "../support/credentials.ts";
+import { formatBytes, formatMs, hideCredentials, indentJson, inert, inertLine } from "./text.ts";
+
+export interface View {
+	theme: Theme;
+	expanded: boolean;
+	expandHint: () => string;
+}
+
+/** A line is wrapped to the terminal's width, unless it is only a glimpse. */
+export type Line = string | { clipped: string };
+
+const COLLAPSED_LINES = 6;
+const HIGHLIGHTED_LINES = 300;
+const BAR_WIDTH = 12;
+
+const WAS_SENT: Record<RequestState["outcome"], string> = {
+	not_sent: "not sent",
+	sent_no_response: "sent, no response",
+	response_received: "sent and answered",
+};
+
+const joinFacts = (facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
+
+export function progressLines({ stage, done, total, elapsedMs }: Progress, { theme }: View): Line[] {
+	const filled = total ? Math.round(BAR_WIDTH * Math.min(1, done / total)) : 0;
+	const bar = total
+		? `${theme.fg("accent", "█".repeat(filled))}${theme.fg("dim", "░".repeat(BAR_WIDTH - filled))} `
+		: "";
+	const perMs = done / Math.max(1, elapsedMs);
+	const left = total && perMs > 0 ? `${formatMs(Math.max(0, total - done) / perMs)} left` : formatMs(elapsedMs);
+	const moved = `${stage === "upload" ? "↑" : "↓"} ${formatBytes(done)}${total ? `/${formatBytes(total)}` : ""}`;
+	const facts = stage === "delay" ? ["waiting", left] : [moved, `${formatBytes(perMs * 1000)}/s`, left];
+	return [bar + theme.fg("muted", joinFacts(facts))];
+}
+
+export function errorLines(error: ErrorDetails, view: View): Line[] {
+	const { theme, expanded } = view;
+	const { code, message, causeCode, issues, certificate, response } = error;
+	const facts = joinFacts([WAS_SENT[error.requestState.outcome], error.phase, formatMs(error.elapsedMs)]);
+	const lines: Line[] = [`${theme.fg("error", theme.bold(inertLine(code)))} ${theme.fg("muted", inertLine(facts))}`];
+	if (issues) {
+		lines.push(...issues.map((issue) => `${theme.fg("warning", inertLine(issue.path))} ${inert(issue.message)}`));
+	} else {
+		const cause = causeCode && !message.includes(causeCode) ? theme.fg("muted", inertLine(` (${causeCode})`)) : "";
+		lines.push(inert(message) + cause);
+	}
+	if (certificate && expanded) {
+		const { subject, issuer, altNames, validTo } = certificate;
+		lines.push(...labelled({ subject, issuer, names: altNames.join(", "), "valid to": validTo }, theme));
+	}
+	return response ? [...lines, ...resultLines(response, undefined, view)] : lines;
+}
+
+export function resultLines(result: HttpResult, display: DisplayFacts | undefined, view: View): Line[] {
+	const { theme, expanded } = view;
+	const { body = {}, download } = result;
+	const type = display?.contentType ?? result.headers?.find(({ name }) => name === "content-type")?.value;
+	const paths = {
+		saved: download?.saved ? download.path : body.path,
+		source: body.sourcePath === body.path ? undefined : body.sourcePath,
+		...(expanded && {
+			sha256: download?.saved ? download.sha256 : undefined,
+			result: result.resultFile?.path,
+			shape: body.shape,
+		}),
+	};
+	const notices = [
+		download?.saved === false && "not saved",
+		result.droppedHeaders && `left behind at another origin: ${result.droppedHeaders.join(", ")}`,
+		result.captureError && `capture: ${result.captureError}`,
+		body.jqError && `not filtered: ${body.jqError}`,
+		body.markdownError && `not converted: ${body.markdownError}`,
+		body.imageOmitted && `image not shown: ${body.imageOmitted}`,
+		body.fileTruncated && `cut: ${body.truncationCause}`,
+		(result.saveError ?? body.saveError) && `not saved: ${result.saveError ?? body.saveError}`,
+	];
+	return [
+		statusLine(result, display, type, theme),
+		...(expanded ? detailLines(result, display, theme) : []),
+		...notices.flatMap((notice) => (notice ? theme.fg("warning", inertLine(notice)) : [])),
+		...labelled(paths, theme),
+		...bodyLines(body, type, view),
+	];
+}
+
+function statusLine(
+	result: HttpResult,
+	display: DisplayFacts | undefined,
+	type: string | undefined,
+	theme: Theme,
+): string {
+	const { status, body, download } = result;
+	const colour = status === undefined || status < 300 ? "success" : status < 400 ? "warning" : "error";
+	const title = status === undefined ? "saved body" : `${status} ${display?.statusText?.slice(0, 40) ?? ""}`.trim();
+	const bytes = download?.saved ? download.bytes : body?.bytes;
+	const redirects = display?.redirects?.length;
+	const facts = joinFacts([
+		display && formatMs(display.elapsedMs),
+		bytes !== undefined && `${formatBytes(bytes)}${body?.captureTruncated && !body.path ? ", partial" : ""}`,
+		type?.split(";")[0]?.slice(0, 80),
+		redirects !== undefined && `${redirects} redirect${redirects === 1 ? "" : "s"}`,
+	]);
+	return `${theme.fg(colour, theme.bold(inertLine(title)))} ${theme.fg("muted", inertLine(facts))}`;
+}
+
+function detailLines(
+	{ url, headers = [], timing, connection, tls }: HttpResult,
+	display: DisplayFacts | undefined,
+	theme: Theme,
+): Line[] {
+	const hops = display?.redirects?.map((hop) => `${hop.status} ${hop.method} ${hideCredentials(hop.url)}`);
+	const times = Object.entries(timing ?? {}).flatMap(([name, ms]) =>
+		ms ? `${name.slice(0, -2)} ${formatMs(ms)}` : [],
+	);
+	const route = connection && [
+		connection.httpVersion ? `HTTP/${connection.httpVersion}` : undefined,
+		connection.proxy ? `via ${connection.proxy}` : (connection.remoteAddress ?? undefined),
+		tls?.protocol ?? undefined,
+		tls?.verified === false && "not verified",
+	];
+	const shownValue = (name: string, value: string) =>
+		name === "set-cookie"
+			? value.replace(/=[^;]+/, `=${REDACTED}`)
+			: name === "location"
+				? hideCredentials(value)
+				: value;
+	return [
+		...(hops ? [...hops, `  → ${hideCredentials(url)}`] : []).map((hop) => theme.fg("muted", inertLine(hop))),
+		...headers.flatMap(({ name, value }) => labelled({ [`${name}:`]: shownValue(name, value) || " " }, theme)),
+		...labelled({ timing: joinFacts(times), connection: route && joinFacts(route) }, theme),
+	];
+}
+
+function labelled(values: Record<string, string | undefined>, theme: Theme): string[] {
+	return Object.entries(values).flatMap(([label, value]) =>
+		value ? `${theme.fg("muted", inertLine(label))} ${theme.fg("toolOutput", inertLine(value))}` : [],
+	);
+}
+
+function bodyLines(body: BodyResult, type: string | undefined, { theme, expanded, expandHint }: View): Line[] {
+	const text = body.encoding === "base64" ? "" : inert(body.content ?? body.preview ?? "").trim();
+	if (text === "") return [];
+	const language = languageOf(text, type);
+	// A list of values, one to a line, reads better as it is.
+	const isOneJsonValue = language === "json" && !/[\]}]\n[[{]/.test(text);
+	const all = (isOneJsonValue ? indentJson(text) : text).split("\n");
+	const start = expanded
+		? all.slice(0, HIGHLIGHTED_LINES)
+		: all.slice(0, COLLAPSED_LINES).map((line) => line.slice(0, 400));
+	const plain = (line: string) => theme.fg("toolOutput", line);
+	const shown = language ? highlightCode(start.join("\n"), language) : start.map(plain);
+	if (expanded)
+		return ["", ...shown, ...all.slice(start.length).map(plain), ...(body.preview ? [theme.fg("muted", "…")] : [])];
+	const hidden = all.length - start.length;
+	const more =
+		hidden > 0
+			? [
+					`${theme.fg("muted", `... (${hidden} more line${hidden === 1 ? "" : "s"},`)} ${expandHint()}${theme.fg("muted", ")")}`,
+				]
+			: [];
+	return [...shown, ...more].map((clipped) => ({ clipped }));
+}
+
+function languageOf(text: string, type = ""): string | undefined {
+	if (/^(\{\s*["}]|\[\s*([[\]{"]|-?\d+\s*[,\]]))/.test(text)) return "json";
+	if (text.startsWith("<")) return "xml";
+	if (/html|markdown/.test(type)) return "markdown";
+	return /json|yaml|javascript|css/.exec(type)?.[0];
+}

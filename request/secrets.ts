@@ -1,0 +1,149 @@
+import type { BodySecrets, Pair } from "../request-types.ts";
+import type { Issues } from "../support/errors.ts";
+import { percentEncode } from "../support/url.ts";
+import type { BodyInput, HttpInput } from "../tool-schema.ts";
+import { Redactor } from "./redactor.ts";
+import { checkSecret, fromEarlierCapture, fromEnvironment, fromFile, storeCapture } from "./secret-sources.ts";
+
+type Declaration = NonNullable<HttpInput["secrets"]>[number];
+
+const PLACEHOLDER = /\{\{(\w+)\}\}/g;
+
+/** The secrets that a call declares, and the one place where their values enter a request. */
+export class Secrets implements BodySecrets {
+	readonly redactor = new Redactor();
+	readonly captures: { name: string; filter: string; path: string }[] = [];
+	/** The call's input, with values in place of placeholders. */
+	readonly input: HttpInput;
+	/** The entries of `input.headers` that hold a secret. */
+	readonly inHeaders = new Set<Pair>();
+	inBody = false;
+
+	readonly #cwd: string;
+	readonly #values = new Map<string, string>();
+	readonly #uses: string[] = [];
+	readonly #declared: Set<string>;
+	#kept = 0;
+
+	constructor(input: HttpInput, declarations: Declaration[], cwd: string, issues: Issues) {
+		this.#cwd = cwd;
+		this.#declared = new Set(declarations.map(({ name }) => name));
+		const loaded = declarations.map((declaration, index) => {
+			const isRepeat = declarations.findIndex(({ name }) => name === declaration.name) < index;
+			if (isRepeat) return issues.add(`secrets[${index}].name`, "is declared twice");
+			return issues.attempt(`secrets[${index}]`, () => this.#load(declaration, `secrets[${index}].capture`));
+		});
+		this.input = this.#fillInput(input);
+
+		declarations.forEach(({ name, capture }, index) => {
+			if (!loaded[index]) return;
+			const isUsed = this.#uses.includes(name);
+			// Declaring a secret for a saved body only redacts it.
+			if (!isUsed && capture === undefined && !/^file:/i.test(input.url)) {
+				issues.add(`secrets[${index}]`, `is not used: write {{${name}}} in the URL, a header value, auth or the body`);
+			} else if (isUsed && !this.#values.has(name)) {
+				issues.add(`secrets[${index}]`, `{{${name}}} is used in the call that first captures it`);
+			}
+		});
+	}
+
+	/** Whether the response may hold a value that is not known yet, and so cannot be redacted. */
+	get awaitsCapture(): boolean {
+		return this.#kept < this.captures.length;
+	}
+
+	async keep(name: string, value: string): Promise<void> {
+		this.redactor.add(name, checkSecret(value));
+		await storeCapture(name, value, this.#cwd);
+		this.#kept++;
+	}
+
+	redactBytes(bytes: Buffer, complete: boolean): Promise<Buffer> {
+		return this.redactor.redactBytes(bytes, complete);
+	}
+
+	#load({ name, env, file, capture }: Declaration, capturePath: string): true {
+		if (!/^\w{1,64}$/.test(name)) throw new Error("name must be 1 to 64 letters, digits and _, with no braces");
+		if (capture !== undefined && (env || file)) throw new Error("capture cannot be given with env or file");
+		if (capture !== undefined) this.captures.push({ name, filter: capture, path: capturePath });
+		const value = file
+			? fromFile(file, env, this.#cwd)
+			: env
+				? fromEnvironment(env)
+				: fromEarlierCapture(name, this.#cwd);
+		if (value !== undefined) {
+			this.#values.set(name, checkSecret(value));
+			this.redactor.add(name, value);
+		} else if (capture === undefined) {
+			throw new Error(`no earlier call captured ${name}; give env, file or capture`);
+		}
+		return true;
+	}
+
+	/** One pass, so a value that holds a placeholder stays as it is. */
+	#fill(text: string, escapeForPlace = (value: string) => value): string {
+		return text.replace(PLACEHOLDER, (placeholder, name: string) => {
+			if (this.#declared.has(name)) this.#uses.push(name);
+			const value = this.#values.get(name);
+			return value === undefined ? placeholder : escapeForPlace(value);
+		});
+	}
+
+	#fillUrl(url: string): string {
+		// A host comes back in lower case, in results and in errors.
+		const host = /\/\/(?:[^/?#]*@)?([^/?#]*)/.exec(url)?.[1] ?? "";
+		for (const [, name = ""] of host.matchAll(PLACEHOLDER)) {
+			const value = this.#values.get(name);
+			if (value) this.redactor.add(name, value.toLowerCase());
+		}
+		return this.#fill(url, percentEncode);
+	}
+
+	#fillInput(original: HttpInput): HttpInput {
+		const input = structuredClone(original);
+		const { auth, cookies, connection, tls } = input;
+		input.url = this.#fillUrl(input.url);
+		if (input.requestTarget) input.requestTarget = this.#fillUrl(input.requestTarget);
+		if (connection?.proxy) connection.proxy = this.#fillUrl(connection.proxy);
+		for (const header of input.headers ?? []) {
+			if (this.#holdsSecret(() => this.#fillFields(header, "value"))) this.inHeaders.add(header);
+		}
+		for (const pair of [...(input.query ?? []), ...(connection?.proxyHeaders ?? [])]) this.#fillFields(pair, "value");
+		this.#fillFields(auth, "username", "password", "token");
+		this.#fillFields(cookies, "value");
+		this.#fillFields(tls, "clientKeyPassphrase");
+		this.inBody = this.#holdsSecret(() => input.body && this.#fillBody(input.body));
+		return input;
+	}
+
+	#fillBody(body: BodyInput): void {
+		if (body.type === "text" || body.type === "json") body.value = this.#fillJson(body.value);
+		for (const entry of body.entries ?? []) this.#fillFields(entry, "name", "value");
+		for (const part of body.parts ?? []) {
+			this.#fillFields(part, "name", "filename");
+			for (const header of part.headers ?? []) this.#fillFields(header, "value");
+			if (part.content.type === "text") this.#fillFields(part.content, "value");
+		}
+	}
+
+	/** Values go in before the JSON is written, so they cannot leave their string. */
+	#fillJson(value: unknown): unknown {
+		if (typeof value === "string") return this.#fill(value);
+		if (Array.isArray(value)) return value.map((item) => this.#fillJson(item));
+		if (typeof value !== "object" || value === null) return value;
+		return Object.fromEntries(Object.entries(value).map(([key, item]) => [this.#fill(key), this.#fillJson(item)]));
+	}
+
+	#fillFields<Key extends string>(group: Partial<Record<Key, string>> | undefined, ...keys: Key[]): void {
+		for (const key of keys) {
+			const text = group?.[key];
+			if (group && text) group[key] = this.#fill(text);
+		}
+	}
+
+	#holdsSecret(fill: () => void): boolean {
+		const before = this.#uses.length;
+		fill();
+		return this.#uses.length > before;
+	}
+}
