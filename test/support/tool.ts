@@ -1,0 +1,18 @@
+import { validateToolArguments } from "@mariozechner/pi-ai";
+import { discoverAndLoadExtensions } from "@mariozechner/pi-coding-agent";
+import { ROOT } from "./pi.ts";
+import { scratchFolder } from "./scratch.ts";
+
+const empty = scratchFolder();
+const { extensions, errors } = await discoverAndLoadExtensions([ROOT], empty, empty);
+if (errors.length > 0) throw new Error(JSON.stringify(errors));
+
+/** The tool, as Pi's own loader loads it. */
+export const tool = extensions[0].tools.get("http").definition;
+
+/** Calls a tool in the three steps that Pi takes. */
+export async function execute(args, { cwd, signal, onUpdate, definition = tool }) {
+	const prepared = definition.prepareArguments?.(args) ?? args;
+	const checked = validateToolArguments(definition, { name: definition.name, arguments: prepared });
+	return definition.execute("call", checked, signal, onUpdate, { cwd });
+}
