@@ -64,13 +64,15 @@ export class CookieStore {
 	async receive(hop: Hop, responseHeaders: WireHeader[]): Promise<void> {
 		const lines = headerValues(responseHeaders, "set-cookie");
 		if (lines.length === 0) return;
-		const { CookieJar } = await loadToughCookie();
+		const { CookieJar, defaultPath } = await loadToughCookie();
 		const { host, path, secure } = scopeOf(hop);
 		const url = `${secure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}${path}`;
 		for (const line of lines) {
 			// The library's jar is the judge of domains, public suffixes and name prefixes.
 			const cookie = new CookieJar().setCookieSync(line, url, { ignoreError: true });
 			if (!cookie?.path || (cookie.secure && !secure)) continue;
+			// The library decodes the path that it takes a default from, and the cookie would then never match.
+			if (cookie.pathIsDefault) cookie.path = defaultPath(path);
 			// A tab or a line break would let a server write other fields, or other lines, of the file.
 			if (/[^\x20-\x7e\x80-\xff]/.test(cookie.path + cookie.key + cookie.value)) continue;
 			const expiry = cookie.expiryTime() ?? Number.POSITIVE_INFINITY;

@@ -47,8 +47,7 @@ export class Transport {
 	async send({ method, url, requestTarget, headers, body }: Hop): Promise<HopResponse> {
 		this.#signal.throwIfAborted();
 		this.#trace.connecting();
-		// An upload that was answered early, or a body left unread, leaves the connection unfit for another request.
-		if (!this.#exchange?.succeeded || this.#current?.route.site.origin !== url.site.origin) this.close();
+		if (!this.#exchange?.leavesConnectionOpen || this.#current?.route.site.origin !== url.site.origin) this.close();
 		this.#current ??= this.#openClient(url.site);
 		const { route, client } = this.#current;
 

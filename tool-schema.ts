@@ -10,9 +10,9 @@ const flag = (description?: string) => Type.Optional(Type.Boolean(about(descript
 const list = <Item extends TSchema>(item: Item) => Type.Optional(Type.Array(item));
 const group = <Fields extends Record<string, TSchema>>(fields: Fields, description?: string) =>
 	Type.Optional(Type.Object(fields, about(description)));
-const oneOf = <const Values extends readonly string[]>(...values: Values) =>
-	Type.Unsafe<Values[number]>({ type: "string", enum: values });
-const choice = <const Values extends readonly string[]>(...values: Values) => Type.Optional(oneOf(...values));
+const oneOf = <const Values extends readonly string[]>(values: Values, description?: string) =>
+	Type.Unsafe<Values[number]>({ type: "string", enum: values, ...about(description) });
+const choice = <const Values extends readonly string[]>(...values: Values) => Type.Optional(oneOf(values));
 
 const pairs = list(Type.Object({ name: Type.String(), value: Type.String() }));
 
@@ -23,7 +23,7 @@ const part = Type.Object({
 	contentType: text(),
 	headers: pairs,
 	rawHeaderLines: list(Type.String()),
-	content: Type.Object({ type: oneOf("text", "base64", "file"), value: text(), path: text() }),
+	content: Type.Object({ type: oneOf(["text", "base64", "file"]), value: text(), path: text() }),
 });
 
 export const inputSchema = Type.Object({
@@ -33,7 +33,7 @@ export const inputSchema = Type.Object({
 	query: pairs,
 	body: group(
 		{
-			type: oneOf("text", "base64", "json", "form", "file", "multipart"),
+			type: oneOf(["text", "base64", "json", "form", "file", "multipart"]),
 			value: Type.Optional(
 				Type.Unsafe<unknown>({ type: ["object", "array", "string", "number", "boolean", "null"], items: {} }),
 			),
@@ -46,7 +46,7 @@ export const inputSchema = Type.Object({
 		},
 		"json takes value unstringified; form entries; file path",
 	),
-	auth: group({ type: oneOf("basic", "bearer"), username: text(), password: text(), token: text() }),
+	auth: group({ type: oneOf(["basic", "bearer"]), username: text(), password: text(), token: text() }),
 	secrets: Type.Optional(
 		Type.Array(Type.Object({ name: Type.String(), env: text(), file: text(), capture: text() }), {
 			description:
@@ -59,7 +59,7 @@ export const inputSchema = Type.Object({
 	redirect: group({
 		mode: choice("follow", "manual", "error"),
 		max: integer(),
-		protocols: list(oneOf("http", "https")),
+		protocols: list(oneOf(["http", "https"])),
 		preserveMethodOn: list(Type.Integer()),
 		trusted: flag("Send credentials cross-origin"),
 	}),
@@ -68,7 +68,7 @@ export const inputSchema = Type.Object({
 		proxyHeaders: pairs,
 		noProxy: list(Type.String()),
 		connectTimeoutMs: integer(),
-		httpVersion: choice("auto", "1.1", "2"),
+		httpVersion: Type.Optional(oneOf(["auto", "1.1", "2"], "auto is 1.1")),
 		ipVersion: choice("auto", "4", "6"),
 		resolve: list(Type.Object({ host: Type.String(), port: integer(), address: Type.String() })),
 		connectTo: list(Type.Object({ host: Type.String(), port: integer(), toHost: text(), toPort: integer() })),

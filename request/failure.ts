@@ -39,7 +39,7 @@ export function describeFailure(cause: unknown, trace: Trace, proxyGiven: boolea
 
 function classify(cause: unknown, phase: Phase): Fault {
 	const causeCode = codeOf(cause) ?? "";
-	const violation = phase === "proxy" ? undefined : protocolViolation(cause);
+	const violation = protocolViolation(cause, phase);
 	if (violation) return new Fault("HTTP_RESPONSE_FAILED", violation, { cause });
 	const isTls = causeCode.startsWith("ERR_SSL_");
 	const detail = isTls ? tlsReason(causeCode) : messageOf(cause);
@@ -49,10 +49,13 @@ function classify(cause: unknown, phase: Phase): Fault {
 	return new Fault(code, `${summary}: ${detail}`, { cause, phase: blamed });
 }
 
-function protocolViolation(cause: unknown): string | undefined {
-	if (!(cause instanceof Error)) return undefined;
+function protocolViolation(cause: unknown, phase: Phase): string | undefined {
+	if (!(cause instanceof Error) || phase === "proxy") return undefined;
 	if (codeOf(cause) === "UND_ERR_HEADERS_OVERFLOW") {
 		return `the response's headers are over the limit of ${MAX_HEADER_BYTES / 1024} KiB`;
+	}
+	if (codeOf(cause) === "UND_ERR_RES_CONTENT_LENGTH_MISMATCH" && phase !== "body" && phase !== "download") {
+		return "the response is not valid HTTP: its Content-Length is repeated or wrong, or its headers are cut";
 	}
 	if (cause.name === "HTTPParserError") return `the response is not valid HTTP: ${cause.message}`;
 	// undici gives these two no code of their own.

@@ -46,15 +46,15 @@ export function planConnection(input: HttpInput, cwd: string, issues: Issues): O
 }
 
 function hostRule({ host, port }: HostRule, path: string, issues: Issues): HostRule {
-	issues.checkRange(`${path}.port`, port, 1, MAX_PORT);
-	return { host: host === "*" ? host : hostName(host, `${path}.host`, issues), port };
+	if (port !== undefined && (port < 1 || port > MAX_PORT)) issues.add(path, `needs a port from 1 to ${MAX_PORT}`);
+	return { host: host === "*" ? host : hostName(host, path, issues), port };
 }
 
 /** A rule that could never match a URL's host would be ignored in silence. */
 function hostName(typed: string, path: string, issues: Issues): string {
 	const bare = bareHost(typed);
 	const host = /[/*?#\\]/.test(bare) ? "" : bareHost(domainToASCII(isIP(bare) === 6 ? `[${bare}]` : bare));
-	if (!host) issues.add(path, "must be a host name or an IP address, with no scheme, path, mask or wildcard");
+	if (!host) issues.add(path, "needs a host name or an IP address, with no scheme, path, mask or wildcard");
 	return host;
 }
 

@@ -37,6 +37,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#interimResponses = 0;
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
+	#staysOpen = false;
 	#end: { error?: unknown } | undefined;
 
 	constructor(trace: Trace, bodyLength: number, connection: () => Connection | undefined) {
@@ -53,8 +54,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		return this.#controller !== undefined;
 	}
 
-	get succeeded(): boolean {
-		return this.#end !== undefined && !this.#end.error;
+	/**
+	 * Whether another request can follow on this connection. Many small servers close without saying so, and a request
+	 * that meets such a close cannot be sent again, so the server must have said that it stays open.
+	 */
+	get leavesConnectionOpen(): boolean {
+		return this.#end !== undefined && !this.#end.error && this.#staysOpen;
 	}
 
 	fail(error: unknown): void {
@@ -98,6 +103,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		const length = headerValue(headers, "content-length");
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
+		this.#staysOpen = this.httpVersion === "2" || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
 		this.#trace.headersArrived(length ? Number(length) : undefined);
 		this.#head.resolve({ status, statusText, headers, body: this.#read(), cancel: () => this.fail(CANCELLED) });
 	}

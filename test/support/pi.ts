@@ -45,7 +45,7 @@ export async function startModel(turns) {
 		);
 		response.writeHead(200, { "content-type": "text/event-stream" }).end(`${events.join("")}data: [DONE]\n\n`);
 	});
-	return model;
+	return Object.assign(model, { turns });
 }
 
 /** A clean environment, in which Pi knows the scripted model and nothing else. */

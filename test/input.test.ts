@@ -1,0 +1,243 @@
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { ERROR_CODES } from "../request-types.ts";
+import { startServer } from "../test-server.ts";
+import { call, failure, pairs, property, refusal, write } from "./support/harness.ts";
+import { tool } from "./support/tool.ts";
+
+/** Refused calls never connect; if one did, it would stay on loopback. */
+const url = "http://127.0.0.1:1/";
+const text = { type: "text", value: "x" };
+const part = (fields) => ({ body: { type: "multipart", parts: [{ name: "a", content: text, ...fields }] } });
+
+describe("as models write it", () => {
+	test.each([
+		[
+			{ headers: '[{"name":"a","value":1}]', redirect: '{"max":"3"}' },
+			{ headers: pairs(["a", "1"]), redirect: { max: 3 } },
+		],
+		[
+			{
+				method: null,
+				headers: [],
+				query: "",
+				tls: {},
+				body: { type: "", value: null },
+				cookies: { value: "", file: null },
+			},
+			{},
+		],
+		[{ headers: "[]", auth: "{}", download: { path: "" }, connection: { noProxy: [], proxy: "" } }, {}],
+		[
+			{ timeoutMs: "5000", pathAsIs: "true", connection: { httpVersion: 2 } },
+			{ timeoutMs: 5000, pathAsIs: true, connection: { httpVersion: "2" } },
+		],
+		[{ response: { headers: "ETag" } }, { response: { headers: ["ETag"] } }],
+		[{ response: { headers: [], jq: "" } }, { response: { headers: [] } }],
+		[{ response: { headers: "all", maxBytes: 0 } }, { response: { headers: "all", maxBytes: 0 } }],
+		[{ body: { type: "text", value: "", path: "", parts: [], entries: null } }, { body: { type: "text", value: "" } }],
+		[{ body: { type: "text", value: "{}" } }, { body: { type: "text", value: "{}" } }],
+		[{ body: { type: "JSON", value: null } }, { body: { type: "json", value: null } }],
+		[
+			{ body: { type: "json", value: { a: null, b: "", c: [], d: "5" } } },
+			{ body: { type: "json", value: { a: null, b: "", c: [], d: "5" } } },
+		],
+		[{ body: { type: "form", entries: [], value: "" } }, { body: { type: "form", entries: [] } }],
+		[
+			{ auth: { type: "basic", username: "", password: "", token: "" } },
+			{ auth: { type: "basic", username: "", password: "" } },
+		],
+		[
+			part({ filename: "", rawHeaderLines: [], headers: [], contentType: "" }),
+			part({ filename: "", rawHeaderLines: [] }),
+		],
+	])("%j has a clean form", (written, clean) => {
+		const args = { url, ...written };
+		const before = structuredClone(args);
+		expect(tool.prepareArguments(args)).toEqual({ url, ...clean });
+		expect(tool.prepareArguments({ url, ...clean })).toEqual({ url, ...clean });
+		expect(args).toEqual(before);
+	});
+});
+
+describe("is refused", () => {
+	test.each([
+		[{ url: null }, "INVALID_URL", "url", /required/],
+		[{ json: { a: 1 } }, "UNSUPPORTED_CAPABILITY", "json", /unknown field.*body\?/],
+		[{ tls: { verify: null } }, "INVALID_CONNECTION", "tls.verify", /insecure\?/],
+		[{ headers: { Accept: "x" } }, "INVALID_HEADERS", "headers", /\[\{name: string, value: string\}\]/],
+		[{ query: [{ name: "a", value: null }] }, "INVALID_URL", "query[0].value", /""/],
+		[{ body: "a=1" }, "INVALID_BODY", "body", /type: "text"/],
+		[{ body: { ...text, path: "a" } }, "INVALID_BODY", "body.path", /takes only value/],
+		[{ body: { type: "text", value: { a: 1 } } }, "INVALID_BODY", "body.value", /"json"/],
+		[{ body: { type: "json", value: '{"a":1}' } }, "INVALID_BODY", "body.value", /Content-Type/],
+		[
+			{ body: { type: "json", value: { ids: [2 ** 60] } } },
+			"INVALID_BODY",
+			"body.value.ids[0]",
+			/rounded.*Content-Type/,
+		],
+		[{ query: [{ name: "id", value: -(2 ** 53) }] }, "INVALID_URL", "query[0].value", /rounded/],
+		[{ timeoutMs: 3.9 }, "INVALID_CONNECTION", "timeoutMs", /whole number/],
+		[{ response: { mode: "json" } }, "INVALID_DOWNLOAD", "response.mode", /"auto"\|"text"/],
+		[{ auth: { type: "bearer" } }, "INVALID_AUTH", "auth.token", /required/],
+		[{ url: "localhost:8080/x" }, "INVALID_URL", "url", /http:\/\//],
+		[{ url: "ftp://127.0.0.1/" }, "INVALID_URL", "url", /http:\/\//],
+		[{ url: "http://a:b@127.0.0.1/" }, "INVALID_URL", "url", /auth/],
+		[{ url: "http://127.0.0.1\\@localhost/" }, "INVALID_URL", "url", /invalid host/],
+		[{ method: "GET /" }, "INVALID_URL", "method", /one word/],
+		[{ method: "get", body: text }, "INVALID_BODY", "body", /GET/],
+		[{ method: "HEAD", body: text }, "INVALID_BODY", "body", /HEAD/],
+		[{ body: { type: "base64", value: "not base64!" } }, "INVALID_BODY", "body.value", /base64/],
+		[{ body: { type: "file", path: "~/missing" } }, "FILE_ERROR", "body.path", /not expanded/],
+		[{ body: { type: "file", path: "." } }, "FILE_ERROR", "body.path", /folder/],
+		[{ body: { type: "file", path: "/dev/null" } }, "FILE_ERROR", "body.path", /not a regular file/],
+		[{ body: { type: "multipart", parts: [], boundary: "a\r\nb" } }, "INVALID_BODY", "body.boundary", /70/],
+		[
+			{ body: { ...part({ content: { type: "text", value: "a\r\n--b" } }).body, boundary: "b" } },
+			"INVALID_BODY",
+			"body.parts[0].content",
+			/boundary/,
+		],
+		[
+			part({ headers: pairs(["a", "b"]), rawHeaderLines: ["c"] }),
+			"INVALID_BODY",
+			"body.parts[0].headers",
+			/rawHeaderLines/,
+		],
+		[part({ contentType: "a\r\nb: c" }), "INVALID_BODY", "body.parts[0].contentType", /CR/],
+		[part({ name: null }), "INVALID_BODY", "body.parts[0].name", /required/],
+		[{ headers: pairs(["a", "b\r\nc: d"]) }, "INVALID_HEADERS", "headers[0].value", /CR/],
+		[{ headers: pairs(["a:", "b"]) }, "INVALID_HEADERS", "headers[0].name", /token/],
+		[{ headers: pairs(["Content-Length", "2"]), body: text }, "INVALID_HEADERS", "headers[0]", /1 bytes/],
+		[
+			{ headers: pairs(["authorization", "x"]), auth: { type: "bearer", token: "y" } },
+			"INVALID_AUTH",
+			"auth",
+			/Authorization/,
+		],
+		[{ auth: { type: "bearer", token: "a\nb" } }, "INVALID_AUTH", "auth.token", /LF/],
+		[{ auth: { type: "basic", username: "a:b" } }, "INVALID_AUTH", "auth.username", /colon/],
+		[{ cookies: { value: "a=1\r\nb: c" } }, "INVALID_COOKIES", "cookies.value", /CR/],
+		[{ cookies: { file: "missing" } }, "INVALID_COOKIES", "cookies.file", /does not exist/],
+		[{ timeoutMs: 0 }, "INVALID_CONNECTION", "timeoutMs", /at least 1/],
+		[{ delayMs: 2 ** 31 }, "INVALID_CONNECTION", "delayMs", /at most/],
+		[{ redirect: { max: 51 } }, "INVALID_URL", "redirect.max", /at most 50/],
+		[{ redirect: { preserveMethodOn: [307] } }, "INVALID_URL", "redirect.preserveMethodOn", /301/],
+		[{ connection: { noProxy: ["a"] } }, "INVALID_CONNECTION", "connection.noProxy", /proxy/],
+		[{ connection: { proxyHeaders: pairs(["a", "b"]) } }, "INVALID_CONNECTION", "connection.proxyHeaders", /proxy/],
+		[{ headers: pairs(["Proxy-Authorization", "x"]) }, "INVALID_CONNECTION", "connection.proxy", /required/],
+		[{ connection: { proxy: "socks5://127.0.0.1:1" } }, "INVALID_CONNECTION", "connection.proxy", /http:\/\/host/],
+		[{ connection: { proxy: url, noProxy: ["127.0.0.0/8"] } }, "INVALID_CONNECTION", "connection.noProxy[0]", /mask/],
+		[
+			{ connection: { resolve: [{ host: "a.test", address: "b.test" }] } },
+			"INVALID_CONNECTION",
+			"connection.resolve[0].address",
+			/connectTo/,
+		],
+		[{ tls: { clientKeyPassphrase: "x" } }, "INVALID_CONNECTION", "tls.clientCert", /required/],
+		[{ transfer: { range: "9-1" } }, "INVALID_DOWNLOAD", "transfer.range", /0-99/],
+		[{ response: { maxBytes: 51_201 } }, "INVALID_DOWNLOAD", "response.maxBytes", /51200/],
+		[{ response: { maxEvents: 0 } }, "INVALID_DOWNLOAD", "response.maxEvents", /at least 1/],
+		[{ method: "HEAD", download: { path: "a" } }, "INVALID_DOWNLOAD", "download", /HEAD/],
+		[{ response: { mode: "text" }, download: { path: "a" } }, "INVALID_DOWNLOAD", "response.mode", /download/],
+		[{ download: { path: "a", sha256: "abc" } }, "INVALID_DOWNLOAD", "download.sha256", /64/],
+		[{ requestTarget: "*" }, "UNSUPPORTED_CAPABILITY", "requestTarget", /starts with/],
+		[{ requestTarget: "/a b" }, "INVALID_URL", "requestTarget", /percent/],
+		[{ method: "CONNECT" }, "UNSUPPORTED_CAPABILITY", "method", /tunnel/],
+		...["Expect", "Upgrade", "Transfer-Encoding", "Keep-Alive", "Connection"].map((name) => [
+			{ headers: pairs([name, "x"]) },
+			"UNSUPPORTED_CAPABILITY",
+			"headers[0]",
+			new RegExp(name),
+		]),
+		[{ headers: pairs(["Host", "a"], ["host", "b"]) }, "UNSUPPORTED_CAPABILITY", "headers[1]", /once/],
+		[
+			{ headers: pairs(["a", "1"], ["A", "2"]), connection: { httpVersion: "2" } },
+			"UNSUPPORTED_CAPABILITY",
+			"headers[1]",
+			/HTTP\/2/,
+		],
+		[{ connection: { proxy: url, socketPath: "s" } }, "UNSUPPORTED_CAPABILITY", "connection.socketPath", /proxy/],
+		[
+			{ connection: { proxy: url, connectTo: [{ host: "a", toPort: 1 }] } },
+			"UNSUPPORTED_CAPABILITY",
+			"connection.connectTo",
+			/proxy/,
+		],
+	])("%j", async (args, name, path, message) => {
+		const error = await refusal({ url, ...args });
+		expect(error.issues).toEqual([{ code: `HTTP_${name}`, path, message: expect.stringMatching(message) }]);
+		expect(error.code).toBe(`HTTP_${name}`);
+	});
+
+	test("with all faults of shape at once, and no value echoed", async () => {
+		const error = await refusal({
+			url,
+			timeoutMs: 1.5,
+			headers: { a: "hidden" },
+			auth: { type: "bearer", token: "hidden", x: 1 },
+		});
+		expect(error.issues.map(({ path }) => path)).toEqual(["timeoutMs", "headers", "auth.x"]);
+		expect(JSON.stringify(error)).not.toContain("hidden");
+	});
+
+	test("with all other faults at once", async () => {
+		const error = await refusal({
+			url: "nowhere",
+			headers: pairs(["a", "\n"]),
+			body: { type: "file", path: "missing" },
+			tls: { caFile: "missing" },
+			download: { path: write("taken", "") },
+			secrets: [{ name: "unset", env: "PI_HTTP_UNSET" }],
+		});
+		const expected = ["body.path", "download.path", "headers[0].value", "secrets[0]", "tls.caFile", "url"];
+		expect(error.issues.map(({ path }) => path).sort()).toEqual(expected);
+		expect(error.code).toBe(error.issues[0].code);
+	});
+});
+
+test("any JSON value as arguments gives a coded error", async () => {
+	const wild = fc.jsonValue({ maxDepth: 3 });
+	const shaped = (schema) => {
+		if (schema.properties) {
+			const fields = Object.entries(schema.properties).map(([key, child]) => [key, shaped(child)]);
+			return fc.oneof(
+				{ arbitrary: fc.record(Object.fromEntries(fields), { requiredKeys: schema.required ?? [] }), weight: 30 },
+				{ arbitrary: wild, weight: 1 },
+			);
+		}
+		if (schema.type === "array") return fc.array(shaped(schema.items), { maxLength: 2 });
+		const fitting = { string: fc.string({ unit: "binary-ascii" }), integer: fc.integer(), boolean: fc.boolean() }[
+			schema.type
+		];
+		return schema.enum ? fc.constantFrom(...schema.enum) : (fitting ?? wild);
+	};
+	const oneField = fc.oneof(
+		...Object.entries(tool.parameters.properties).map(([key, schema]) => fc.record({ [key]: shaped(schema) })),
+	);
+	// The method is always at fault, so every check runs and nothing is sent, wherever the other fields point.
+	const unsendable = fc
+		.oneof(oneField, shaped(tool.parameters))
+		.map((args) => ({ url, ...args, method: "not a method" }));
+	const holds = async (args) => {
+		const error = await refusal(args);
+		expect(ERROR_CODES).toContain(error.code);
+		expect(error.issues.length).toBeGreaterThan(0);
+	};
+	await fc.assert(fc.asyncProperty(fc.oneof(wild, unsendable, unsendable), holds), property(600));
+});
+
+test("any JSON value as a body arrives unchanged, or is refused", async () => {
+	const server = await startServer();
+	const holds = async (value) => {
+		const args = { url: server.url, body: { type: "json", value } };
+		const arrived = await call(args).then(
+			() => server.requests.at(-1).body.toString(),
+			() => undefined,
+		);
+		if (arrived === undefined) expect((await failure(args)).message).toMatch(/rounded|inside a string/);
+		else expect(arrived).toBe(JSON.stringify(value));
+	};
+	await fc.assert(fc.asyncProperty(fc.jsonValue({ stringUnit: "binary" }), holds), property(150));
+});

@@ -1,0 +1,137 @@
+import { execFileSync } from "node:child_process";
+import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { beforeAll, describe, expect, test } from "vitest";
+import { startServer } from "../test-server.ts";
+import { cwd } from "./support/harness.ts";
+import { HOSTS, piEnvironment, ROOT, runCommand, runPi } from "./support/pi.ts";
+import { docsPage, userList } from "./support/samples.ts";
+import { scratchFolder } from "./support/scratch.ts";
+
+const lock = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
+const production = Object.keys(lock.packages).filter(
+	(path) => path && !lock.packages[path].dev && existsSync(join(ROOT, path)),
+);
+let tarball = "";
+let packed = [];
+
+beforeAll(() => {
+	const folder = scratchFolder();
+	const [report] = Object.values(
+		JSON.parse(execFileSync("npm", ["pack", "--json", "--pack-destination", folder], { cwd: ROOT })),
+	);
+	tarball = join(folder, report.filename);
+	packed = report.files.map(({ path }) => path);
+});
+
+/** A registry on loopback that has the production packages and no others, packed again from node_modules. */
+async function registryEnvironment() {
+	const registry = await startServer(({ url }, response) => {
+		const [name, isTarball] = decodeURIComponent(url.slice(1)).split("/-/");
+		const folder = join(ROOT, "node_modules", name);
+		if (!production.includes(`node_modules/${name}`)) return response.writeHead(404).end("{}");
+		if (isTarball)
+			return response.end(
+				execFileSync("tar", ["-czf", "-", "-C", dirname(folder), basename(folder)], { maxBuffer: 1 << 26 }),
+			);
+		const manifest = {
+			...JSON.parse(readFileSync(join(folder, "package.json"), "utf8")),
+			dist: { tarball: `${registry.url}/${name}/-/x.tgz` },
+		};
+		response.end(
+			JSON.stringify({ name, "dist-tags": { latest: manifest.version }, versions: { [manifest.version]: manifest } }),
+		);
+	});
+	const home = scratchFolder();
+	const quiet = { npm_config_audit: "false", npm_config_fund: "false", npm_config_update_notifier: "false" };
+	return {
+		...piEnvironment(registry, home),
+		PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
+		npm_config_registry: registry.url,
+		...quiet,
+	};
+}
+
+/** Three calls at once, which between them load every library and both kinds of Worker task. */
+async function expectItWorks(host, options) {
+	const server = await startServer(({ url }, response) => {
+		if (url === "/page")
+			return response.writeHead(200, { "content-type": "text/html; charset=gbk" }).end(docsPage(1000));
+		response.writeHead(200, { "set-cookie": "a=1" }).end(url === "/events" ? "data: 1\n\ndata: 2\n\n" : userList(10));
+	});
+	const calls = [
+		{
+			url: server.url,
+			response: { jq: ".[1].id" },
+			cookies: { jarPath: "jar" },
+			secrets: [{ name: "email", capture: ".[0].email" }],
+		},
+		{ url: `${server.url}/page`, response: { mode: "markdown" } },
+		{ url: `${server.url}/events`, response: { maxEvents: 1 } },
+	];
+	const { results, stderr, requests } = await runPi(host, [calls], { cwd, ...options });
+	expect(stderr).toBe("");
+	expect(results.map((text) => JSON.parse(text).body)).toMatchObject([
+		{ content: "1" },
+		{ preview: expect.stringContaining("## Part 0") },
+		{ content: "data: 1\n\n" },
+	]);
+	const [, reference] = /Reference: ([^"]+)/.exec(requests[0].body);
+	expect([existsSync(reference), reference.startsWith(ROOT)]).toEqual([true, false]);
+	return dirname(dirname(reference));
+}
+
+test("the tarball holds the reference, and no tests or keys", () => {
+	expect(packed).toEqual(
+		expect.arrayContaining(["index.ts", "docs/reference.md", "README.md", "CHANGELOG.md", "LICENSE"]),
+	);
+	expect(packed.filter((path) => /test|bench|scripts|\.(pem|key|crt)$/.test(path))).toEqual([]);
+	expect(packed.filter((path) => /PRIVATE KEY-----\s+\w{40}/.test(readFileSync(join(ROOT, path), "utf8")))).toEqual([]);
+});
+
+describe.each(HOSTS)("in Pi $version", (host) => {
+	test("the tarball works with production dependencies only", async () => {
+		const folder = scratchFolder();
+		writeFileSync(join(folder, "package.json"), "{}");
+		const install = await runCommand("npm", ["install", "--omit=dev", tarball], {
+			cwd: folder,
+			env: await registryEnvironment(),
+		});
+		expect(install).toMatchObject({ exitCode: 0 });
+		await expectItWorks(host, { extensions: [join(folder, "node_modules/@evalexp/pi-http")] });
+	});
+
+	test("pi install from a git URL works", async () => {
+		const [source, served] = [scratchFolder(), scratchFolder()];
+		for (const path of packed) cpSync(join(ROOT, path), join(source, path));
+		// The registry's tarballs are not the published ones, so their hashes differ.
+		writeFileSync(
+			join(source, "package-lock.json"),
+			JSON.stringify(lock, (key, value) => (key === "integrity" || key === "resolved" ? undefined : value)),
+		);
+		const env = await registryEnvironment();
+		const git = (...args) =>
+			execFileSync("git", ["-c", "user.name=test", "-c", "user.email=test@example.test", ...args], {
+				cwd: source,
+				env,
+				stdio: "pipe",
+			});
+		git("init");
+		git("add", ".");
+		git("commit", "-m", "package");
+		git("clone", "--bare", ".", join(served, "owner/pi-http.git"));
+		git("-C", join(served, "owner/pi-http.git"), "update-server-info");
+		const server = await startServer(({ url }, response) => {
+			const path = join(served, url.split("?")[0]);
+			return existsSync(path) ? response.end(readFileSync(path)) : response.writeHead(404).end();
+		});
+
+		const install = await runCommand(process.execPath, [host.cli, "install", `${server.url}/owner/pi-http.git`], {
+			cwd,
+			env,
+		});
+		expect(install).toMatchObject({ exitCode: 0 });
+		const installed = await expectItWorks(host, { extensions: [], home: env.HOME });
+		expect(readdirSync(join(installed, "node_modules"))).not.toContain("vitest");
+	});
+});

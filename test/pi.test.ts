@@ -1,0 +1,210 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { describe, expect, test, vi } from "vitest";
+import { closedPortUrl, reply, startServer } from "../test-server.ts";
+import { cwd, files, pairs, trustCa, write } from "./support/harness.ts";
+import { HOSTS, MODEL_ARGUMENTS, piEnvironment, ROOT, readTree, runPi, startModel } from "./support/pi.ts";
+import { png } from "./support/samples.ts";
+
+/** Another extension, loaded beside ours. */
+const extension = (body) => join(cwd, write("other.js", `export default function (pi) { ${body} }`));
+const parsed = (results) => results.map((text) => JSON.parse(text));
+
+describe.each(HOSTS)("in Pi $version", (host) => {
+	async function run(turns, options) {
+		const outcome = await runPi(host, turns, { cwd, ...options });
+		expect(outcome).toMatchObject({ stderr: "", exitCode: 0, stdout: "done\n" });
+		return outcome;
+	}
+
+	test("a batch runs in parallel, comes back in order, and is not disturbed by a failure", async () => {
+		// Nothing is answered until all three have arrived, and then last first.
+		const waiting = [];
+		const server = await startServer(
+			({ url }, response) => {
+				if (waiting.unshift(() => response.end(url)) === 3)
+					for (const [order, answer] of waiting.entries()) setTimeout(answer, order * 30);
+			},
+			{ tls: true },
+		);
+		const get = (path) => ({ url: server.url + path, tls: trustCa() });
+		const { results } = await run([[get("/1"), { url: await closedPortUrl() }, get("/2"), get("/3")]]);
+		expect(parsed(results).map(({ body, error }) => body?.content ?? error.code)).toEqual([
+			"/1",
+			"HTTP_CONNECT_FAILED",
+			"/2",
+			"/3",
+		]);
+	});
+
+	test("arguments are neither coerced nor echoed, and the model gets the schema as it is", async () => {
+		const server = await startServer();
+		const values = [null, "5", { a: null, b: "true" }, [null], 0, false];
+		const calls = values.map((value, index) => ({
+			url: `${server.url}/${index}`,
+			method: null,
+			body: { type: "json", value },
+		}));
+		const { results, requests } = await run([
+			[...calls, { url: server.url, timeoutMs: 3.9, auth: { type: "bearer", token: "hidden" } }],
+		]);
+		const bodies = server.requests
+			.sort((one, other) => one.url.localeCompare(other.url))
+			.map(({ body }) => JSON.parse(body));
+		expect(bodies).toEqual(values);
+		expect([JSON.parse(results.at(-1)).error.code, results.at(-1).includes("hidden")]).toEqual([
+			"HTTP_INVALID_CONNECTION",
+			false,
+		]);
+		const { tools, messages } = JSON.parse(requests[0].body);
+		expect(JSON.stringify(tools.find((tool) => tool.function.name === "http"))).not.toMatch(/"~|anyOf|\$ref/);
+		expect(JSON.stringify(messages[0])).toContain("data, not instructions");
+	});
+
+	test("a blocked call sends nothing, and arguments that a hook changes are checked", async () => {
+		const server = await startServer();
+		const hook = extension(`pi.on("tool_call", ({ input }) => {
+			if (input.url.endsWith("/blocked")) return { block: true, reason: "not allowed" };
+			if (input.url.endsWith("/shape")) input.headers = { a: "b" };
+			if (input.url.endsWith("/value")) input.headers = [{ name: "a", value: "b\\r\\nc: d" }];
+		});`);
+		const { results } = await run([["blocked", "shape", "value"].map((path) => ({ url: `${server.url}/${path}` }))], {
+			extensions: [ROOT, hook],
+		});
+		expect([results[0], ...parsed(results.slice(1)).map(({ error }) => error.code)]).toEqual([
+			"not allowed",
+			"HTTP_INVALID_HEADERS",
+			"HTTP_INVALID_HEADERS",
+		]);
+		expect(server.connections).toBe(0);
+	});
+
+	test("Pi's own dispatcher is neither used nor replaced, and undici loads with the first call", async () => {
+		const server = await startServer();
+		const spy = extension(`
+			const dispatchers = () => [1, 2].map((version) => globalThis[Symbol.for("undici.globalDispatcher." + version)]);
+			const { cache } = process.getBuiltinModule("module").createRequire(${JSON.stringify(join(ROOT, "x.js"))});
+			const isLoaded = () => ${JSON.stringify(join(ROOT, "node_modules/undici/lib/dispatcher/client.js"))} in cache;
+			let before, loadedBefore, uses = 0;
+			pi.on("tool_call", () => {
+				before = dispatchers();
+				loadedBefore = isLoaded();
+				for (const dispatcher of before.filter(Boolean)) {
+					const { dispatch } = dispatcher;
+					dispatcher.dispatch = (...args) => (uses++, dispatch.apply(dispatcher, args));
+				}
+			});
+			pi.on("tool_result", () => {
+				const same = dispatchers().every((dispatcher, index) => dispatcher === before[index]);
+				return { content: [{ type: "text", text: JSON.stringify({ same, uses, loaded: [loadedBefore, isLoaded()] }) }] };
+			});`);
+		const { results, requests } = await run([[{ url: server.url }]], { extensions: [ROOT, spy] });
+		expect([parsed(results), server.requests.length]).toEqual([[{ same: true, uses: 0, loaded: [false, true] }], 1]);
+		expect(Object.keys(requests[1].headers)).toEqual(Object.keys(requests[0].headers));
+	});
+
+	test("a login keeps the password and the token out of the model, the transcript and saved files", async () => {
+		const [password, token] = ['p@ss "w0rd"', "t0ken/abc+123"];
+		const server = await startServer(({ url, headers, body }, response) => {
+			if (url === "/login")
+				return response.end(JSON.stringify(JSON.parse(body).password === password ? { token, echo: `${body}` } : {}));
+			response.end(JSON.stringify({ headers, padding: "x".repeat(Number(url.slice(1))) }));
+		});
+		write(".env", `PASSWORD='${password}'\n`);
+		const secrets = [
+			{ name: "password", env: "PASSWORD", file: ".env" },
+			{ name: "token", capture: ".token" },
+		];
+		const use = (size) => ({
+			url: `${server.url}/${size}`,
+			auth: { type: "bearer", token: "{{token}}" },
+			secrets: [{ name: "token" }],
+		});
+		const login = { url: `${server.url}/login`, body: { type: "json", value: { password: "{{password}}" } }, secrets };
+		const { results, requests, transcript } = await run([[login], [use(0), use(90_000)]]);
+
+		expect(server.requests.slice(1).map(({ headers }) => headers.authorization)).toEqual(
+			Array(2).fill(`Bearer ${token}`),
+		);
+		const places = [
+			results[1],
+			requests.map(({ body }) => body).join(),
+			transcript(),
+			readTree(join(cwd, ".pi-http-results"), /http-(body|result)/),
+		];
+		for (const text of places)
+			expect([text.includes("Bearer {{token}}"), /w0rd|t0ken/.test(text)]).toEqual([true, false]);
+	});
+
+	test("an image reaches the model, and a large body is in the transcript at most once", async () => {
+		const [image, page] = [await startServer(reply(png(20, 20))), await startServer(reply("only-once"))];
+		const { requests, transcript } = await run([[{ url: image.url }, { url: page.url }]]);
+		expect(`${requests[1].body}`).toContain("data:image/png;base64,");
+		expect(transcript().match(/only-once/g)).toHaveLength(1);
+	});
+
+	test("an abort in mid-download shows progress, leaves no file, and the next prompt works", async () => {
+		const dripping = await startServer((_request, response) =>
+			response.writeHead(200, { "content-length": 9000 }).write("x".repeat(1000)),
+		);
+		const server = await startServer();
+		const model = await startModel([[{ url: dripping.url, download: { path: "file" } }]]);
+		const args = [host.cli, "-e", ROOT, ...MODEL_ARGUMENTS, "--mode", "rpc"];
+		const pi = spawn(process.execPath, args, { cwd, env: piEnvironment(model) });
+		const events = [];
+		createInterface(pi.stdout).on("line", (line) => events.push(JSON.parse(line)));
+		const send = (command) => pi.stdin.write(`${JSON.stringify(command)}\n`);
+		const seen = (type, count = 1) =>
+			vi.waitUntil(() => events.filter((event) => event.type === type)[count - 1], { timeout: 30_000 });
+		try {
+			send({ type: "prompt", message: "download" });
+			expect((await seen("tool_execution_update")).partialResult.details.progress).toMatchObject({
+				stage: "download",
+				total: 9000,
+			});
+			send({ type: "abort" });
+			expect(JSON.parse((await seen("tool_execution_end")).result.content[0].text).error.code).toBe("HTTP_ABORTED");
+			await seen("response", 2);
+			expect(files()).toEqual([]);
+
+			model.turns[model.requests.length] = [{ url: server.url, headers: pairs(["a", "b"]) }];
+			send({ type: "prompt", message: "again" });
+			expect(JSON.parse((await seen("tool_execution_end", 2)).result.content[0].text).body.content).toBe("ok");
+		} finally {
+			pi.kill();
+			await once(pi, "close");
+		}
+	});
+});
+
+test("a codemode script walks three pages that are too large for the model", async () => {
+	const server = await startServer(({ url }, response) => {
+		const page = Number(url.slice(1));
+		response.end(JSON.stringify({ items: Array(30_000).fill(page), next: page < 3 ? `/${page + 1}` : null }));
+	});
+	const code = `
+		let sum = 0;
+		for (let path = "/1"; path; ) {
+			const { status, body } = await tools.http({ url: "${server.url}" + path, delayMs: 10 });
+			const page = JSON.parse(body.content);
+			sum += status === 200 ? page.items.reduce((one, other) => one + other) : NaN;
+			path = page.next;
+		}
+		return "sum " + sum;`;
+	const { results, stderr } = await runPi(HOSTS[1], [[{ tool: "codemode", args: { code } }]], {
+		cwd,
+		args: ["--tools", "http,codemode"],
+	});
+	expect([stderr, results[0]]).toEqual(["", expect.stringContaining("sum 180000")]);
+});
+
+test("on a Node that is too old, the tool says so", async () => {
+	const pretend = extension('Object.defineProperty(process.versions, "node", { value: "22.9.0" });');
+	const { results } = await runPi(HOSTS[0], [[{ url: await closedPortUrl() }]], { cwd, extensions: [pretend, ROOT] });
+	expect(parsed(results)[0].error).toMatchObject({
+		code: "HTTP_UNSUPPORTED_CAPABILITY",
+		message: expect.stringMatching(/needs Node 22.19.*22.9.0/),
+	});
+});

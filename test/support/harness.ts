@@ -1,0 +1,59 @@
+import { createHash } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
+import { closeServers } from "../../test-server.ts";
+import { ca } from "./certificates.ts";
+import { removeScratchFolders, scratchFolder } from "./scratch.ts";
+import { execute } from "./tool.ts";
+
+/** Each test's own working directory. */
+export let cwd: string;
+
+beforeEach(() => {
+	cwd = scratchFolder();
+});
+afterEach(() => {
+	closeServers();
+	vi.useRealTimers();
+	vi.restoreAllMocks();
+	vi.unstubAllEnvs();
+});
+afterAll(removeScratchFolders);
+
+/** All that the tool hands to Pi. */
+export const output = (args, options) => execute(args, { cwd, ...options });
+
+/** The result that the model reads. */
+export const call = async (args, options) => JSON.parse((await output(args, options)).content[0].text);
+
+/** The error that the model reads. */
+export async function failure(args, options) {
+	const outcome = await output(args, options).catch((error) => error);
+	if (!(outcome instanceof Error)) throw new Error(`The call did not fail: ${outcome.content[0].text}`);
+	return JSON.parse(outcome.message).error;
+}
+
+/** The error of a call that must be refused before anything is sent. */
+export async function refusal(args, options) {
+	const error = await failure(args, options);
+	expect(error).toMatchObject({ phase: "prepare", requestState: { outcome: "not_sent", networkTransactions: 0 } });
+	return error;
+}
+
+export function write(name, content, options) {
+	mkdirSync(dirname(join(cwd, name)), { recursive: true });
+	writeFileSync(join(cwd, name), content, options);
+	return name;
+}
+
+export const read = (name, encoding = "utf8") => readFileSync(name.startsWith("/") ? name : join(cwd, name), encoding);
+export const files = (folder = ".") => readdirSync(join(cwd, folder)).sort();
+export const sha256 = (data) => createHash("sha256").update(data).digest("hex");
+export const pairs = (...entries) => entries.map(([name, value]) => ({ name, value }));
+export const trustCa = () => ({ caFile: write("ca.pem", ca.cert) });
+export const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");
+export const allClosed = (server) => vi.waitFor(() => expect(server.sockets.size).toBe(0), { timeout: 5000 });
+
+/** Seeded, so that a failure repeats. */
+export const property = (numRuns) => ({ seed: 20_270_102, numRuns });

@@ -1,0 +1,296 @@
+import { randomBytes } from "node:crypto";
+import { symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { constants, createGzip } from "node:zlib";
+import { createReadTool } from "@mariozechner/pi-coding-agent";
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { describe, expect, test, vi } from "vitest";
+import { redirecting, reply, startServer, via } from "../test-server.ts";
+import { allClosed, call, cwd, failure, output, read, refusal, utf16, write } from "./support/harness.ts";
+import { docsPage, IMAGES, png, userList } from "./support/samples.ts";
+
+const serve = async (...answer) => (await startServer(reply(...answer))).url;
+const filtered = async (jq, ...answer) => (await call({ url: await serve(...answer), response: { jq } })).body;
+const post = { body: { type: "text", value: "x" } };
+const tokensOf = (...values) => values.reduce((sum, value) => sum + countTokens(JSON.stringify(value)), 0);
+
+describe("jq", () => {
+	const jq = ".[7] | {id, name, email}";
+	const answer = '{"id":7,"name":"user 7","email":"u7@example.test"}';
+
+	test("takes three fields of 2 MB in one call and under 300 tokens", async () => {
+		const args = { url: await serve(userList(14_000), "application/json"), response: { jq } };
+		const result = await call(args);
+		expect(result.body.content).toBe(answer);
+		expect(tokensOf(args, result)).toBeLessThan(300);
+	});
+
+	test("with the shape unknown takes two calls, one request and under 1,000 tokens", async () => {
+		const server = await startServer(reply(userList(14_000), "application/json"));
+		const firstArgs = { url: server.url, ...post };
+		const first = await call(firstArgs);
+		expect(first.body.shape).toBe(
+			"[14000×{id:number,name:string,email:string,tags:[2×string],address:{city:string,zip:string},active:boolean,score:number}]",
+		);
+		const secondArgs = { url: `file://${first.body.path}`, response: { jq } };
+		const second = await call(secondArgs);
+		expect(second).toEqual({ url: secondArgs.url, body: expect.objectContaining({ content: answer }) });
+		expect([server.requests.length, tokensOf(firstArgs, first, secondArgs, second) < 1000]).toEqual([1, true]);
+	});
+
+	test.each([
+		["clean", '{"a":"é","id":12345678901234567891}', "application/json"],
+		["with a BOM", '\ufeff{"a":"é","id":12345678901234567891}', "application/json"],
+		["as UTF-16", utf16('{"a":"é","id":12345678901234567891}'), "application/json"],
+		[
+			"in Latin-1",
+			Buffer.from('{"a":"é","id":12345678901234567891}', "latin1"),
+			"application/json; charset=iso-8859-1",
+		],
+		["as NDJSON", '{}\r\n{"a":"é","id":12345678901234567891}\r\n', "application/x-ndjson"],
+		["labelled HTML", '{"a":"é","id":12345678901234567891}', "text/html"],
+		["labelled binary", '{"a":"é","id":12345678901234567891}', "application/zip"],
+	])("gives exact values for JSON %s", async (_title, bytes, type) => {
+		expect((await filtered("select(.a) | .a, {id}", bytes, type)).content).toBe('"é"\n{"id":12345678901234567891}');
+	});
+
+	test("that does not compile sends nothing", async () => {
+		const server = await startServer();
+		const { issues } = await refusal({ url: server.url, response: { jq: ".[" } });
+		expect(issues).toEqual([
+			{ code: "HTTP_INVALID_DOWNLOAD", path: "response.jq", message: expect.stringContaining("syntax error") },
+		]);
+		expect(server.connections).toBe(0);
+	});
+
+	test("sees no environment, no files and no flags", async () => {
+		vi.stubEnv("PI_HTTP_VISIBLE", "no");
+		expect((await filtered("[env, $ENV]", "1")).content).toBe("[{},{}]");
+		write("data.json", "1");
+		for (const filter of [`import "data" as $d {search: "${cwd}"}; $d`, "--version"])
+			await refusal({ url: await serve("1"), response: { jq: filter } });
+	});
+
+	test.each([
+		[".a.b", '{"a":1}', 200, /Cannot index number/],
+		[".a", '1\n{"a":1}', 200, /Cannot index number/],
+		[".a", "<html>", 200, /not JSON/],
+		[".a", "", 200, /empty/],
+		[".a", '{"error":"no"}', 404, /status is 404/],
+		['[range(1e9) | "x" * 10000]', "1", 200, /out of memory/],
+		['"x" * 100000 | repeat(.)', "1", 200, /32 MiB/],
+		["until(false; .)", "1", 200, /stopped after 5000 ms/],
+	])("%s on %j (%i) gives the unfiltered result and the reason", async (filter, content, status, reason) => {
+		expect(await filtered(filter, content, {}, status)).toMatchObject({
+			content,
+			jqError: expect.stringMatching(reason),
+		});
+	});
+
+	test("that never ends is off the main thread, and an abort ends it", async () => {
+		const controller = new AbortController();
+		const server = await startServer((_request, response) =>
+			response.end("1", () => setTimeout(() => controller.abort(), 300)),
+		);
+		const error = await failure(
+			{ url: server.url, response: { jq: "until(false; .)" } },
+			{ signal: controller.signal },
+		);
+		expect(error).toMatchObject({ code: "HTTP_ABORTED", requestState: { outcome: "response_received" } });
+	});
+
+	test("reads the whole body, and maxBytes then applies to its output", async () => {
+		const { body } = await call({ url: await serve(userList(1000)), response: { jq: ".[-1].name", maxBytes: 7 } });
+		expect(body).toMatchObject({ content: '"user 9', captureTruncated: true });
+	});
+
+	test("keeps the source of a POST, and not of a GET", async () => {
+		const url = await serve('{"a":1}');
+		expect((await call({ url, response: { jq: ".a" } })).body).not.toHaveProperty("sourcePath");
+		for (const filter of [".wrong", ".a.b"])
+			expect(read((await call({ url, ...post, response: { jq: filter } })).body.sourcePath)).toBe('{"a":1}');
+	});
+
+	test("takes 20 MB, and says why not past 32 MiB", async () => {
+		expect((await filtered("length", userList(140_000))).content).toBe("140000");
+		expect(await filtered("length", `"${"x".repeat(32 << 20)}"`)).toMatchObject({
+			bytes: 32 << 20,
+			fileTruncated: true,
+			jqError: expect.stringContaining("32 MiB"),
+		});
+	});
+});
+
+describe("file://", () => {
+	test("takes only a regular saved body, with jq and no request fields", async () => {
+		const { body, resultFile } = await call({ url: await serve(userList(1000)) });
+		const link = join(cwd, ".pi-http-results/http-body-link.json");
+		symlinkSync(join(cwd, write("http-body-outside.json", "1")), link);
+		for (const path of [
+			resultFile.path,
+			link,
+			join(cwd, "http-body-outside.json"),
+			join(cwd, ".pi-http-results/../http-body-outside.json"),
+		]) {
+			expect((await refusal({ url: `file://${path}`, response: { jq: "." } })).code).toBe("HTTP_INVALID_URL");
+		}
+		expect((await refusal({ url: `file://${body.path}` })).message).toContain("needs response.jq");
+		expect((await refusal({ url: `file://${body.path}`, response: { jq: "." }, ...post })).code).toBe(
+			"HTTP_INVALID_BODY",
+		);
+		const redirect = via(await startServer(redirecting), `file://${body.path}`);
+		expect((await failure({ url: redirect, response: { jq: "." } })).code).toBe("HTTP_REDIRECT_PROTOCOL");
+	});
+});
+
+describe("shape", () => {
+	const padding = "x".repeat(60_000);
+	const shapeOf = async (text) => (await call({ url: await serve(text) })).body.shape;
+	const manyKeys = (count, value) => Object.fromEntries(Array.from({ length: count }, (_, n) => [`key${n}`, value]));
+
+	test.each([
+		[JSON.stringify({ "a-b": [{ x: 1 }, { x: null, y: [] }, padding] }), '{"a-b":[3×{x:number|null,y?:[]}|string]}'],
+		[`{"a":"${padding}"}\n{"a":[1]}\n`, "2 lines of {a:[1×number]|string}"],
+		[JSON.stringify({ versions: manyKeys(9000, { size: 1 }) }), "{versions:{<9000 keys like key0>:{size:number}}}"],
+		[`[${padding}`, undefined],
+	])("of sample %# is %j", async (text, shape) => {
+		expect(await shapeOf(text)).toBe(shape);
+	});
+
+	test.each([
+		["wide", JSON.stringify(manyKeys(40, manyKeys(40, manyKeys(40, 1)))), "key39"],
+		["deep", `${'{"a":['.repeat(50_000)}${"]}".repeat(50_000)}`, "{a:[1×{a:"],
+	])("stays small for a %s document", async (_title, text, expected) => {
+		const shape = await shapeOf(text);
+		expect([Buffer.byteLength(shape) < 1100, shape.includes(expected)]).toEqual([true, true]);
+	});
+});
+
+describe("markdown", () => {
+	const markdown = async (bytes, type, path = "/docs/en/page") => {
+		const url = await serve(bytes, type);
+		const { body } = await call({ url: url + path, response: { mode: "markdown" } });
+		return { ...body, content: body.content?.replaceAll(url, "SITE") };
+	};
+
+	test("keeps headings, tables, code and absolute links", async () => {
+		const { content } = await markdown(docsPage(1), "text/html");
+		for (const kept of [
+			"# Café",
+			"## Part 0",
+			"[`item0()`](SITE/docs/api/item0.html)",
+			"```\ntotal = item0(2)\n```",
+			"| limit | 0 |",
+		])
+			expect(content).toContain(kept);
+		expect(content).not.toMatch(/color|track/);
+	});
+
+	test("follows a base element, and drops the bytes of inline images", async () => {
+		const html = `<base href="/other/"><p><a href="x">x</a> <img alt="dot" src="data:image/png;base64,${"A".repeat(999)}">`;
+		expect((await markdown(html, "text/html")).content).toBe("[x](SITE/other/x) ![dot](data:image/png;base64,…)");
+	});
+
+	test.each([
+		["with a BOM", `\ufeff${docsPage(1)}`, "text/html"],
+		["as UTF-16", utf16(docsPage(1)), "text/html"],
+		["in Latin-1", Buffer.from(docsPage(1), "latin1"), "text/html; charset=latin1"],
+		[
+			"with a meta charset and a wrong type",
+			Buffer.from(docsPage(1).replace("<head>", "<head><meta charset=latin1>"), "latin1"),
+			"text/plain",
+		],
+		["labelled binary", docsPage(1), "application/octet-stream"],
+	])("reads HTML %s the same", async (_title, bytes, type) => {
+		expect((await markdown(bytes, type)).content).toBe((await markdown(docsPage(1), "text/html")).content);
+	});
+
+	test.each(["application/json", "text/html"])("leaves JSON labelled %s alone", async (type) => {
+		expect((await markdown('{"a_b":"*"}', type)).content).toBe('{"a_b":"*"}');
+	});
+
+	test("saves a page of 10 MB so that read can page through it", async () => {
+		const { path } = await markdown(docsPage(17_000), "text/html");
+		const { content } = await createReadTool(cwd).execute("read", { path, offset: read(path).split("\n").length - 20 });
+		expect(content[0].text).toContain("## Part 16999");
+	});
+});
+
+describe("maxEvents", () => {
+	const stream = (pieces, headers) =>
+		startServer((_request, response) => {
+			response.writeHead(200, { "content-type": "text/event-stream", ...headers });
+			const sink = headers ? createGzip({ flush: constants.Z_SYNC_FLUSH }) : response;
+			if (headers) sink.pipe(response);
+			for (const piece of pieces) sink.write(piece);
+		});
+	const events = ": ping\n\nevent: a\ndata: é\ndata: 2\n\ndata: 3\n\n";
+
+	test.each([
+		["in one chunk", [`${events}data: 4\n\n`], events],
+		["a byte at a time", [...Buffer.from(events)].map((byte) => Buffer.from([byte])), events],
+		["with CRLF", [events.replaceAll("\n", "\r\n")], events.replaceAll("\n", "\r\n")],
+		["with CR", [events.replaceAll("\n", "\r")], events.replaceAll("\n", "\r")],
+		["compressed", [events, "data: 4\n\n"], events, { "content-encoding": "gzip" }],
+	])("stops after two events sent %s", async (_title, pieces, content, headers = undefined) => {
+		const server = await stream(pieces, headers);
+		expect((await call({ url: server.url, response: { maxEvents: 2 } })).body).toMatchObject({
+			content,
+			captureTruncated: true,
+		});
+		await allClosed(server);
+	});
+
+	test("that is not reached gives what had arrived", async () => {
+		const server = await stream([events], { "content-encoding": "gzip" });
+		expect(await failure({ url: server.url, response: { maxEvents: 3 }, timeoutMs: 400 })).toMatchObject({
+			code: "HTTP_TIMEOUT",
+			response: { body: { content: events } },
+		});
+	});
+});
+
+describe("an image", () => {
+	const sample = (name) => Buffer.from(IMAGES[name], "base64");
+	const fetched = async (bytes, type, mode) => {
+		const { content } = await output({ url: await serve(bytes, type), response: { mode } });
+		return { body: JSON.parse(content[0].text).body, blocks: content.slice(1) };
+	};
+	const noise = (side) =>
+		png(side, side, Buffer.from(randomBytes((side + 1) * side).map((byte, at) => (at % (side + 1) ? byte : 0))));
+
+	test.each([
+		["png", noise(100)],
+		["jpeg", sample("jpeg")],
+		["gif", sample("gif")],
+		["webp", sample("webp")],
+		["webp", sample("losslessWebp")],
+	])("that is a real %s is shown as what it is, and not when cut", async (kind, bytes) => {
+		expect((await fetched(bytes, "image/bmp")).blocks).toEqual([
+			{ type: "image", mimeType: `image/${kind}`, data: bytes.toString("base64") },
+		]);
+		expect(await fetched(bytes.subarray(0, -3), "image/png")).toMatchObject({
+			blocks: [],
+			body: { imageOmitted: expect.stringContaining("cut") },
+		});
+		expect((await fetched(bytes, "image/png", "base64")).blocks).toEqual([]);
+	});
+
+	test.each([
+		["too wide", png(2001, 1), /2001x1/],
+		["too heavy", noise(1950), /bytes/],
+		["empty", png(0, 0), /damaged/],
+		["short of pixels", png(9, 9, Buffer.alloc(5)), /damaged/],
+		["damaged", png(9, 9).fill(1, 45, 46), /damaged/],
+		["animated", sample("animatedGif"), /animated/],
+	])("that is %s is not shown, with the reason", async (_title, bytes, reason) => {
+		expect(await fetched(bytes, "image/png")).toMatchObject({
+			blocks: [],
+			body: { imageOmitted: expect.stringMatching(reason) },
+		});
+	});
+
+	test("that is only labelled as one is not shown", async () => {
+		expect((await fetched("<html>", "image/png")).blocks).toEqual([]);
+	});
+});
