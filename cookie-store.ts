@@ -26,6 +26,7 @@ export class CookieStore {
 	readonly jarPath: string | undefined;
 	readonly #fromFile: StoredCookie[] = [];
 	readonly #fileIsJar: boolean;
+	#jarAtStart: StoredCookie[] = [];
 	readonly #received: StoredCookie[] = [];
 
 	constructor({ file, jarPath }: NonNullable<HttpInput["cookies"]>, cwd: string, issues: Issues) {
@@ -39,7 +40,7 @@ export class CookieStore {
 		if (!target) return;
 		issues.attempt("cookies.jarPath", () => {
 			checkWritable(target);
-			if (!this.#fileIsJar && existsSync(target)) readCookieFile(target);
+			if (!this.#fileIsJar && existsSync(target)) this.#jarAtStart = readCookieFile(target);
 		});
 	}
 
@@ -97,12 +98,18 @@ export class CookieStore {
 		try {
 			await withFileLock(jarPath, () => {
 				const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
-				const copied = this.#fileIsJar ? [] : this.#fromFile.filter(isLive);
+				const copied = this.#fileIsJar ? [] : this.#toCopyInto(current);
 				return writePrivateFile(jarPath, formatCookieFile(merge(current, copied, this.#received)));
 			});
 		} catch (cause) {
 			throw new Fault("HTTP_INVALID_COOKIES", `cannot write cookies.jarPath: ${messageOf(cause)}`, { cause });
 		}
+	}
+
+	/** The file's cookies replace the jar's, but not those that a parallel call has refreshed meanwhile. */
+	#toCopyInto(jar: StoredCookie[]): StoredCookie[] {
+		const before = new Map(this.#jarAtStart.map((cookie) => [keyOf(cookie), cookie.value]));
+		return [...this.#fromFile.filter(isLive), ...jar.filter((cookie) => before.get(keyOf(cookie)) !== cookie.value)];
 	}
 }
 

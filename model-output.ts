@@ -104,6 +104,7 @@ function summarize(full: HttpResult, saved: Pick<HttpResult, "resultFile" | "sav
 			...(droppedHeaders && {
 				droppedHeaders: sizeOf(droppedHeaders) <= room ? droppedHeaders : [clip(droppedHeaders.join(), room)],
 			}),
+			...(full.uploadIncomplete && { uploadIncomplete: true }),
 			...(captureError && { captureError: clip(captureError, room) }),
 			...(body && { body: summarizeBody(body, room) }),
 			...(download && { download }),

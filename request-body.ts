@@ -77,6 +77,9 @@ function buildMultipart(body: BodyInput, givenType: string | undefined, builder:
 	if (!/^[\w'()+,./:=? -]{0,69}[\w'()+,./:=?-]$/.test(boundary)) {
 		issues.add("body.boundary", "must be 1 to 70 letters, digits or '()+_,-./:=? and spaces, with no space last");
 	}
+	if (givenBoundary && givenBoundary !== boundary) {
+		issues.add("body.boundary", "differs from the one in the Content-Type header, so no server could read the body");
+	}
 	const eol = body.lineEnding === "lf" ? "\n" : "\r\n";
 	const delimiter = `--${boundary}`;
 	const partEnd = Buffer.from(eol);
@@ -142,12 +145,17 @@ function disposition({ name = "", filenameEncoding = "raw" }: PartInput, filenam
 }
 
 function sourceOf(segments: Segment[], contentType: string): BodySource {
-	if (segments.every(Buffer.isBuffer)) {
-		const bytes = Buffer.concat(segments);
-		return { length: bytes.length, contentType, readsFiles: false, open: () => bytes };
-	}
-	const length = segments.reduce((sum, segment) => sum + (Buffer.isBuffer(segment) ? segment.length : segment.size), 0);
-	return { length, contentType, readsFiles: true, open: () => streamSegments(segments) };
+	const length = segments.reduce((sum, segment) => sum + sizeOf(segment), 0);
+	const isInMemory = segments.every(Buffer.isBuffer);
+	// A large body streams even from memory, so that what has been sent of it is known.
+	const open = () => (isInMemory && length <= SMALLEST_READ ? Buffer.concat(segments) : streamSegments(segments));
+	return { length, contentType, readsFiles: !isInMemory, open };
+}
+
+const sizeOf = (segment: Segment) => (Buffer.isBuffer(segment) ? segment.length : segment.size);
+
+function* slices(bytes: Buffer): Generator<Buffer> {
+	for (let start = 0; start < bytes.length; start += SMALLEST_READ) yield bytes.subarray(start, start + SMALLEST_READ);
 }
 
 /** Small segments are joined, so that a thousand parts are not three thousand writes. */
@@ -159,14 +167,14 @@ async function* streamSegments(segments: Segment[]): AsyncGenerator<Buffer> {
 		return Buffer.concat(batch.splice(0));
 	};
 	for (const segment of segments) {
-		if (Buffer.isBuffer(segment) || segment.size <= SMALLEST_READ) {
+		if (sizeOf(segment) <= SMALLEST_READ) {
 			const bytes = Buffer.isBuffer(segment) ? segment : readSmallFile(segment);
 			batch.push(bytes);
 			batchSize += bytes.length;
 			if (batchSize >= SMALLEST_READ) yield flush();
 		} else {
 			if (batchSize > 0) yield flush();
-			yield* streamFile(segment);
+			yield* Buffer.isBuffer(segment) ? slices(segment) : streamFile(segment);
 		}
 	}
 	if (batchSize > 0) yield flush();

@@ -137,6 +137,7 @@ export interface HttpResult {
 	headers?: Pair[];
 	headersOmitted?: number;
 	droppedHeaders?: string[];
+	uploadIncomplete?: true;
 	captureError?: string;
 	body?: BodyResult;
 	download?: DownloadResult;

@@ -46,6 +46,13 @@ describe("a request", () => {
 		expect(server.requests[1].headers.cookie).toBeUndefined();
 	});
 
+	test("sends the caller's Connection header, whatever the method", async () => {
+		const server = await startServer();
+		await call({ url: server.url, headers: pairs(["Connection", "close"]) });
+		await call({ url: server.url, method: "HEAD", headers: pairs(["Connection", "keep-alive"]) });
+		expect(server.requests.map(({ headers }) => headers.connection)).toEqual(["close", "keep-alive"]);
+	});
+
 	test("upper-cases any method, and posts a body by default", async () => {
 		const server = await startServer();
 		await call({ url: server.url, method: "propfind" });
@@ -282,6 +289,7 @@ describe("failures", () => {
 		["LF-only lines", "HTTP/1.1 200 OK\nA: b\n\n", /not valid HTTP/],
 		["a folded header", "HTTP/1.1 200 OK\r\nA: b\r\n c\r\n\r\n", /not valid HTTP/],
 		["two lengths", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", /Content-Length/],
+		["a bare 101", "HTTP/1.1 101 OK\r\n\r\n", /not valid HTTP/],
 		["another protocol", "SSH-2.0-OpenSSH\r\n", /not valid HTTP/],
 		["an upgrade", "HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", /switched protocols/],
 		["a cut body", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc", /cut short/],

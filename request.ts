@@ -5,7 +5,7 @@ import { decideRedirect } from "./request/redirect.ts";
 import { type Answer, buildResult, displayFacts } from "./request/result.ts";
 import type { Secrets } from "./request/secrets.ts";
 import type { CallContext, Hop, HttpResult, Outcome, ResponsePlan } from "./request-types.ts";
-import { isSuccess, type Reader, readResponse, readSavedBody, Views } from "./response-body.ts";
+import { mayHoldCapture, type Reader, readResponse, readSavedBody, Views } from "./response-body.ts";
 import { Deadline } from "./support/deadline.ts";
 import { Fault, Issues, messageOf } from "./support/errors.ts";
 import { fromWire, headerValue, headerValues } from "./support/headers.ts";
@@ -93,8 +93,9 @@ class Call {
 			throw failure;
 		}
 		await plan.cookies.writeBack(this.#context.withFileLock);
-		const { whole, image } = answer.reading;
-		return { result: this.#resultOf(answer, plan), display: displayFacts(this.#trace, answer.response), whole, image };
+		const { whole, image, captureError } = answer.reading;
+		const display = displayFacts(this.#trace, captureError ? undefined : answer.response);
+		return { result: this.#resultOf(answer, plan), display, whole, image };
 	}
 
 	async #followRedirects({ firstHop, redirect: policy, cookies }: RequestPlan, transport: Transport): Promise<Answer> {
@@ -107,7 +108,7 @@ class Call {
 			visited.add(visit);
 
 			const response = await transport.send(sent);
-			const answer = { hop, response, firstSent: this.#answer?.firstSent ?? sent };
+			const answer = { number: redirects.length + 1, hop, response, firstSent: this.#answer?.firstSent ?? sent };
 			this.#answer = answer;
 			const { status, headers } = response;
 			const location = headerValue(headers, "location");
@@ -132,16 +133,18 @@ class Call {
 	#failed(cause: unknown, input: HttpInput): Outcome {
 		const error = describeFailure(cause, this.#trace, input.connection?.proxy !== undefined);
 		const answer = this.#answer;
-		if (!answer || !this.#plan || !error.requestState.responseHeadersReceived) return { error };
+		// Only the answer to the last hop written belongs with the error's requestState.
+		if (!this.#plan || answer?.number !== error.requestState.networkTransactions) return { error };
 		return { error: { ...error, response: this.#resultOf(answer, this.#plan) }, whole: answer.reading?.whole };
 	}
 
 	#resultOf(answer: Answer, plan: RequestPlan): HttpResult {
 		const result = buildResult(answer, plan, this.#trace, this.#transport?.diagnostics);
 		const { status, headers } = answer.response;
-		// A token that was not captured cannot be redacted, and may be in a header too.
-		const mayLeak = this.#secrets?.awaitsCapture && isSuccess(status);
-		return mayLeak ? { ...result, headers: [], headersOmitted: headers.length } : result;
+		if (!this.#secrets?.awaitsCapture || !mayHoldCapture(status)) return result;
+		// A token that was not captured cannot be redacted, and may be in a header or a redirect's URL too.
+		const { redirects: _redirects, ...rest } = result;
+		return { ...rest, url: plan.firstHop.url.href, headers: [], headersOmitted: headers.length };
 	}
 
 	#redact(outcome: Outcome): Outcome {

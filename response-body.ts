@@ -13,7 +13,7 @@ import { statRegularFile } from "./support/local-file.ts";
 import { findResultFiles } from "./support/results-folder.ts";
 
 export { selectHeaders } from "./response/header-selection.ts";
-export { isSuccess, type Reader } from "./response/reader.ts";
+export { mayHoldCapture, type Reader } from "./response/reader.ts";
 export { Views } from "./response/views.ts";
 
 const STATUSES_WITH_NO_BODY = new Set([204, 205, 304]);
@@ -57,6 +57,6 @@ export async function readSavedBody(path: string, reader: Reader): Promise<Readi
 	const reading = await present(source, reader);
 	// A body that was saved because a capture failed still holds the value that has now been captured.
 	if (hasCaptures(reader) && !reading.captureError)
-		await writePrivateFile(path, (await contentOf(source, reader)).data);
+		await writePrivateFile(path, (await contentOf(source, reader, "never")).data);
 	return reading;
 }

@@ -91,7 +91,7 @@ function readGroup(value: unknown, schema: Schema, place: Place): unknown {
 				issues.add(child.path, `type "${type}" takes only ${ownFields.join(", ")}`);
 		} else if (child.field === "body.value" && type === "json") {
 			group[key] = readJsonBody(raw, child);
-		} else if (!isEmpty(raw, property) || keepsEmpty(raw, key, child)) {
+		} else if (!isEmpty(raw, property) || keepsEmpty(raw, key, child.field)) {
 			group[key] = read(raw, property, child);
 		}
 	}
@@ -113,8 +113,9 @@ function readList(value: unknown, schema: Schema, place: Place): unknown {
 }
 
 function readHeaderSelection(value: unknown, schema: Schema, place: Place): unknown {
-	const word = typeof value === "string" ? value.toLowerCase() : undefined;
-	return word === "all" || word === "none" ? word : readList(fromJsonString(value), schema, { ...place, field: "" });
+	const names = readList(fromJsonString(value), schema, { ...place, field: "" });
+	const word = String(names).toLowerCase();
+	return word === "all" || word === "none" ? word : names;
 }
 
 function readString(value: unknown, schema: Schema, { path, field, issues }: Place): unknown {
@@ -169,24 +170,23 @@ function isRounded(number: number): boolean {
 
 /** Whether a model filled in a field only because the schema has it. */
 function isEmpty(raw: unknown, schema: Schema): boolean {
-	const value = schema.properties || schema.items ? fromJsonString(raw) : raw;
+	const value = schema.type === "object" || schema.items?.type ? fromJsonString(raw) : raw;
 	if (value === undefined || value === null || value === "") return true;
 	if (Array.isArray(value)) return value.length === 0;
-	if (!isRecord(value)) return false;
 	const { properties = {} } = schema;
-	return Object.entries(value).every(([key, child]) => {
+	const isEmptyField = ([key, child]: [string, unknown]) => {
 		const property = Object.hasOwn(properties, key) ? properties[key] : undefined;
-		// The one list whose emptiness says something without a `type` beside it is response.headers.
-		if (key === "headers" && Array.isArray(fromJsonString(child))) return false;
 		return property !== undefined && isEmpty(child, property);
-	});
+	};
+	return isRecord(value) && Object.entries(value).every(isEmptyField);
 }
 
-function keepsEmpty(raw: unknown, key: string, { field }: Place): boolean {
+function keepsEmpty(raw: unknown, key: string, field: string): boolean {
 	if (raw === "") return KEEPS_EMPTY_STRING.has(key) && field !== "cookies.value";
-	if (KEEPS_EMPTY_LIST.has(field)) return Array.isArray(fromJsonString(raw));
-	// "[]" and "{}" as the text of a body are text.
-	return typeof raw === "string" && key === "value";
+	const value = fromJsonString(raw);
+	// A group stays for the sake of a list in it only if that list needs no `type` beside it.
+	if (field === "response" && isRecord(value)) return keepsEmpty(value.headers, "headers", "response.headers");
+	return KEEPS_EMPTY_LIST.has(field) && Array.isArray(value);
 }
 
 function fromJsonString(value: unknown): unknown {

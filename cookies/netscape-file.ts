@@ -44,7 +44,7 @@ function parseLine(line: string): StoredCookie | string {
 	);
 	if (!/^(true|false)$/i.test(subdomains)) return "needs TRUE or FALSE in field 2 (subdomains)";
 	if (!/^(true|false)$/i.test(secure)) return "needs TRUE or FALSE in field 4 (secure)";
-	if (!/^([\w.-]+|\[?[\da-f.]*:[\da-f.]*:[\da-f:.]*\]?)$/i.test(domain))
+	if (!/^([^\s:/]+|\[?[\da-f.]*:[\da-f.]*:[\da-f:.]*\]?)$/i.test(domain))
 		return "needs a host, with no port, in field 1";
 	if (!path.startsWith("/")) return "needs a path that starts with / in field 3";
 	if (!/^\d+(\.\d+)?$/.test(expires)) return "needs seconds since 1970, or 0, in field 5 (expiry)";

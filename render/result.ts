@@ -69,6 +69,7 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 	};
 	const notices = [
 		download?.saved === false && "not saved",
+		result.uploadIncomplete && "answered before the whole body was sent",
 		result.droppedHeaders && `left behind at another origin: ${result.droppedHeaders.join(", ")}`,
 		result.captureError && `capture: ${result.captureError}`,
 		body.jqError && `not filtered: ${body.jqError}`,

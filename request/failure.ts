@@ -58,6 +58,7 @@ function protocolViolation(cause: unknown, phase: Phase): string | undefined {
 		return "the response is not valid HTTP: its Content-Length is repeated or wrong, or its headers are cut";
 	}
 	if (cause.name === "HTTPParserError") return `the response is not valid HTTP: ${cause.message}`;
+	if (codeOf(cause) === "ERR_ASSERTION") return "the response is not valid HTTP: its status is out of place";
 	// undici gives these two no code of their own.
 	if (cause.message === "bad response")
 		return "the server sent a response that was not asked for, such as 100 Continue";

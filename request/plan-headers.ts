@@ -13,6 +13,11 @@ const UNSUPPORTED = new Map([
 	["keep-alive", "no connection outlives a call"],
 ]);
 
+const METHODS_WITH_A_BODY = new Set(["POST", "PUT", "PATCH", "QUERY", "PROPFIND", "PROPPATCH"]);
+
+export const asksForRange = ({ transfer, headers = [] }: HttpInput) =>
+	transfer?.range !== undefined || headerValue(headers, "range") !== undefined;
+
 /** Checks the headers that go to a server or a proxy as lines of their own. */
 export function checkSendable(headers: Pair[], path: string, issues: Issues): void {
 	checkHeaders(headers, path, issues);
@@ -27,25 +32,24 @@ export function checkSendable(headers: Pair[], path: string, issues: Issues): vo
 
 export function planHeaders(
 	input: HttpInput,
+	method: string,
 	body: BodySource | undefined,
 	holdingSecrets: ReadonlySet<Pair> | undefined,
 	issues: Issues,
 ): WireHeader[] {
 	const given = input.headers ?? [];
 	checkSendable(given, "headers", issues);
-	checkRepeats(given, input.connection?.httpVersion === "2", issues);
-	checkFraming(given, body, issues);
+	checkProtocolRules(given, input.connection?.httpVersion === "2", issues);
+	checkFraming(given, method, body, issues);
 
-	const range = rangeOf(input, issues);
-	const wantsExactBytes =
-		input.download !== undefined || range !== undefined || headerValue(given, "range") !== undefined;
+	const wantsExactBytes = input.download !== undefined || asksForRange(input);
 	const defaults = {
 		"User-Agent": `pi-http/${version}`,
 		Accept: "*/*",
 		// zstd is decoded when it comes, but not asked for: Node's support for it is experimental.
 		"Accept-Encoding": wantsExactBytes ? "identity" : "gzip, deflate, br",
 		Authorization: authorizationOf(input, issues),
-		Range: range,
+		Range: rangeOf(input, issues),
 		"Content-Type": body?.contentType,
 	};
 	const headers: WireHeader[] = [];
@@ -63,7 +67,7 @@ export function planHeaders(
 	return headers.map((header) => ({ ...header, value: toWire(header.value) }));
 }
 
-function checkRepeats(headers: Pair[], offersHttp2: boolean, issues: Issues): void {
+function checkProtocolRules(headers: Pair[], offersHttp2: boolean, issues: Issues): void {
 	const seen = new Set<string>();
 	headers.forEach((header, index) => {
 		const name = header.name.toLowerCase();
@@ -72,15 +76,20 @@ function checkRepeats(headers: Pair[], offersHttp2: boolean, issues: Issues): vo
 		} else if (seen.has(name) && offersHttp2) {
 			issues.unsupported(`headers[${index}]`, `on HTTP/2 the transport would join the repeats of ${header.name}`);
 		}
+		const isHttp1Only = name === "te" ? header.value !== "trailers" : /^(proxy-connection|http2-settings)$/.test(name);
+		if (offersHttp2 && isHttp1Only)
+			issues.unsupported(`headers[${index}]`, `HTTP/2 forbids this ${header.name} header`);
 		seen.add(name);
 	});
 }
 
-function checkFraming(headers: Pair[], body: BodySource | undefined, issues: Issues): void {
+function checkFraming(headers: Pair[], method: string, body: BodySource | undefined, issues: Issues): void {
 	const length = String(body?.length ?? 0);
 	headers.forEach((header, index) => {
 		if (isNamed(header, "content-length") && header.value.trim() !== length) {
 			issues.add(`headers[${index}]`, `Content-Length must be the body's ${length} bytes; leave it out and it is set`);
+		} else if (isNamed(header, "content-length") && length === "0" && !METHODS_WITH_A_BODY.has(method)) {
+			issues.unsupported(`headers[${index}]`, `the transport leaves Content-Length: 0 out of a ${method}`);
 		}
 		if (isNamed(header, "host") && header.value.trim() === "")
 			issues.add(`headers[${index}]`, "Host must not be empty");

@@ -2,9 +2,10 @@ import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { CallContext, DownloadPlan, ResponsePlan } from "../request-types.ts";
 import type { Issues } from "../support/errors.ts";
-import { headerValue, isToken } from "../support/headers.ts";
+import { isToken } from "../support/headers.ts";
 import { checkWritable, realTarget } from "../support/local-file.ts";
 import type { HttpInput } from "../tool-schema.ts";
+import { asksForRange } from "./plan-headers.ts";
 
 export function planResponse(input: HttpInput, method: string, context: CallContext, issues: Issues): ResponsePlan {
 	const { mode = "auto", details = "compact", maxBytes, maxEvents, jq, headers } = input.response ?? {};
@@ -40,7 +41,7 @@ export function planResponse(input: HttpInput, method: string, context: CallCont
 }
 
 function planDownload(input: HttpInput, method: string, cwd: string, issues: Issues): DownloadPlan | undefined {
-	const { download, response = {}, transfer, headers = [], secrets = [], cookies } = input;
+	const { download, response = {}, transfer, secrets = [], cookies } = input;
 	if (!download) return undefined;
 	const { overwrite = false, maxBytes } = download;
 	const path = resolve(cwd, download.path);
@@ -66,6 +67,6 @@ function planDownload(input: HttpInput, method: string, cwd: string, issues: Iss
 			throw new Error(`${path} exists, and overwrite is not set`);
 	};
 	issues.attempt("download.path", checkTarget, "HTTP_DOWNLOAD_FAILED");
-	const rangeAsked = transfer?.range !== undefined || headerValue(headers, "range") !== undefined;
+	const rangeAsked = asksForRange(input);
 	return { path, overwrite, maxBytes, sha256, decompress: transfer?.decompress === true, rangeAsked };
 }

@@ -64,7 +64,7 @@ export function planCall(
 	const url = issues.attempt("url", () => planUrl(input));
 	checkRequestLine(input, method, issues);
 	const body = input.body && buildBody(input.body, headerValue(input.headers ?? [], "content-type"), { cwd, issues });
-	const headers = planHeaders(input, body, secrets?.inHeaders, issues);
+	const headers = planHeaders(input, method, body, secrets?.inHeaders, issues);
 	const cookies = new CookieStore(input.cookies ?? {}, cwd, issues);
 	const redirect = planRedirects(input, secrets?.inBody ?? false, issues);
 	const connection = planConnection(input, cwd, issues);

@@ -15,6 +15,7 @@ interface Needle {
 }
 
 const SCREENED_STEPS = 4;
+const MAX_COOKIES = 20;
 const WINDOW = 256 * 1024;
 const LONGEST_SPELLING = 128;
 const RUNS_OFF_THE_END = -2;
@@ -40,15 +41,22 @@ export class Redactor {
 	#screen = /(?!)/g;
 
 	add(name: string, value: string): void {
-		const placeholder = `{{${name}}}`;
+		// Servers trim header values, and echo only the token of "Bearer …", or one cookie of several.
+		const credential = /^\w+ (\S{8,})$/.exec(value)?.[1] ?? value;
+		const cookies = [...value.matchAll(/(?:^|; ?)[\w.-]+=([^\s;=][^\s;]{7,})/g)].map((match) => match[1] ?? value);
+		for (const part of new Set([value, value.trim(), credential, ...cookies.slice(0, MAX_COOKIES)])) {
+			if (part.length >= SCREENED_STEPS) this.#addPart(`{{${name}}}`, part);
+		}
+	}
+
+	#addPart(placeholder: string, value: string): void {
 		const bytes = Buffer.from(value);
 		const utf16 = Buffer.from(value, "utf16le");
 		const literal = (text: string) => ({ steps: [...text].map((character) => [character]) });
 		const ways = [
-			// A placeholder stands for itself, so redacting twice changes nothing.
-			literal(placeholder),
-			// Servers trim header values.
-			...[...new Set([value, value.trim()])].filter((text) => text.length >= 4).map((text) => ({ steps: spell(text) })),
+			// A placeholder stands for itself, so redacting twice changes nothing, and Markdown's escapes in one are undone.
+			{ steps: [...placeholder].map((character) => (character === "_" ? ["_", "\\_"] : [character])) },
+			{ steps: spell(value) },
 			literal(utf16.toString("latin1")),
 			literal(Buffer.from(utf16).swap16().toString("latin1")),
 			// What precedes the value decides which of three forms its base64 takes.
@@ -168,6 +176,7 @@ function matchEnd({ steps }: Needle, text: string, start: number, complete: bool
 
 const HTML_NAMES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&apos;" };
 
+const htmlEscape = (text: string) => text.replace(/[&<>"']/g, (character) => HTML_NAMES[character] ?? character);
 const jsonEscape = (text: string) => JSON.stringify(text).slice(1, -1);
 
 function escapesOf(text: string): string[] {
@@ -177,6 +186,9 @@ function escapesOf(text: string): string[] {
 	return [text, percent, percent.toLowerCase(), unicode, upperUnicode, jsonEscape(text)];
 }
 
+/** What a character becomes when it is read as a form, or written in base64url or in SQL. */
+const STAND_INS: Record<string, string[]> = { " ": ["+"], "+": [" ", "-"], "/": ["_"], "'": ["''"] };
+
 function spellingsOf(character: string): string[] {
 	if (/[A-Za-z\d]/.test(character)) return [...new Set(escapesOf(character))];
 	const code = character.codePointAt(0) ?? 0;
@@ -185,15 +197,17 @@ function spellingsOf(character: string): string[] {
 		...escapesOf(character),
 		// A server that reads a UTF-8 header as Latin-1 echoes these.
 		...escapesOf(toWire(character)),
-		...[`&#${code};`, `&#0${code};`, `&#x${hex};`, `&#x${hex.toUpperCase()};`, HTML_NAMES[character] ?? character],
-		...(character === " " ? ["+"] : character === "/" ? ["\\/"] : []),
+		...[`&#${code};`, `&#0${code};`, `&#x${hex};`, `&#x${hex.toUpperCase()};`, htmlEscape(character)],
+		`\\${character}`,
+		...(STAND_INS[character] ?? []),
 	];
-	// A URL inside a URL, or JSON inside JSON.
+	// One encoding inside another: a URL in a URL, JSON in JSON or in HTML, HTML in JSON.
 	const twice = once.flatMap((text) => [
 		text,
 		percentEncode(text),
+		htmlEscape(text),
 		jsonEscape(text),
-		jsonEscape(text).replace("/", "\\/"),
+		jsonEscape(text).replace("/", "\\/").replace("&", "\\u0026"),
 	]);
 	return [...new Set([...twice.map(toWire), ...(code < 256 ? [character] : [])])];
 }

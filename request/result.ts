@@ -7,6 +7,8 @@ import type { RequestPlan } from "./plan.ts";
 
 /** The latest response of a call, and all that is known of it so far. */
 export interface Answer {
+	/** Which hop it answers, from 1. */
+	number: number;
 	hop: Hop;
 	response: HopResponse;
 	/** The first hop as it was sent, with the jar's cookies. */
@@ -27,6 +29,7 @@ export function buildResult(
 		requestState: trace.requestState,
 		...selectHeaders(response.headers, hop, plan.response.headers),
 		...(trace.droppedHeaders.size > 0 && { droppedHeaders: [...trace.droppedHeaders] }),
+		...(trace.uploadIncomplete && { uploadIncomplete: true }),
 		...(captureError && { captureError }),
 		...(body && { body }),
 		...(download && { download }),
@@ -58,6 +61,6 @@ export function displayFacts(trace: Trace, response?: HopResponse): DisplayFacts
 		elapsedMs: msSince(trace.startedAt),
 		...(response?.statusText && { statusText: response.statusText }),
 		...(contentType && { contentType }),
-		...(trace.redirects.length > 0 && { redirects: trace.redirects }),
+		...(response && trace.redirects.length > 0 && { redirects: trace.redirects }),
 	};
 }

@@ -30,15 +30,26 @@ export function fromFile(file: string, key: string | undefined, cwd: string): st
 	const text = readUserFile(path, MAX_FILE_BYTES).toString();
 	if (key === undefined) return text.replace(/\r?\n$/, "");
 
-	const dotenv = text.replace(/\r\n?/g, "\n");
-	const value = parseEnv(dotenv)[key];
+	// After "KEY= " Node's parser takes the next line for the value, and after "export" it wants a space.
+	const lines = text.split(/\r\n|\r|\n/).map((line) => line.replace(/=[ \t]+$/, "=").replace(/^export\s+/, "export "));
+	const value = parseEnv(lines.join("\n"))[key];
 	if (typeof value !== "string") throw new Error(`${path} has no line ${key}=…`);
-	// Dotenv readers disagree on these two, and a password that is silently cut short can lock an account.
-	const written = dotenv.split("\n").findLast((line) => /^\s*(?:export\s+)?([^\s=]+)\s*=/.exec(line)?.[1] === key);
-	if (/^[^=]*=\s*([^\s"'`#][^#]*(?<!\s))?(?<!\s)#|^[^=]*=\s*"[^"]*\\".*"/.test(written ?? "")) {
-		throw new Error(`${key} in ${path} has a # or a \\" that could end it early; put the value in single quotes`);
+	const written = lines
+		.map((line) => /^\s*(?:export )?([^\s=]+)\s*=(.*)/.exec(line))
+		.findLast((match) => match?.[1] === key);
+	if (endsAmbiguously(written?.[2]?.trim() ?? "")) {
+		throw new Error(
+			`${key} in ${path} has a # or a quote that could end it early; enclose it in quotes of a kind that it does not hold`,
+		);
 	}
 	return value;
+}
+
+/** Dotenv readers disagree on where such a value ends, and a password that is silently cut short can lock an account. */
+function endsAmbiguously(written: string): boolean {
+	if (!/^["'`]/.test(written)) return /^([^#]*[^\s#])?#\S/.test(written);
+	const end = written.indexOf(written.charAt(0), 1);
+	return end > 0 && !/^(\s+#.*)?$/.test(written.slice(end + 1));
 }
 
 /** The fallback folders serve every project, and one project must not get another's token. */

@@ -1,7 +1,7 @@
 import type { HopResponse } from "../request-types.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
-import { decompress, refuseBomb } from "./decompress.ts";
+import { decompress, isCorrupt, refuseBomb } from "./decompress.ts";
 import { hasCaptures, MAX_BODY_BYTES, needsWholeBody, type Reader } from "./reader.ts";
 
 const loadEvents = lazy(() => import("./events.ts"));
@@ -50,7 +50,9 @@ export async function collect(response: HopResponse, reader: Reader): Promise<Co
 		return { bytes: kept.bytes, complete: true };
 	} catch (failure) {
 		const partial = { bytes: kept.bytes, complete: false };
-		if (failure instanceof Fault && failure.code === "HTTP_ABORTED") return { ...partial, failure };
+		const isAbort = failure instanceof Fault && failure.code === "HTTP_ABORTED";
+		// The start of a cut body is good, while nothing vouches for the start of a corrupt one.
+		if (isAbort || isCorrupt(failure)) return { ...partial, failure };
 		if (trace.decodedBytes === askedLimit) return partial;
 		const captureIsFull = partial.bytes.length >= context.outputBudget;
 		return captureIsFull ? { ...partial, truncationCause: messageOf(failure) } : { ...partial, failure };

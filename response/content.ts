@@ -8,7 +8,7 @@ import { startOfText } from "../support/utf8.ts";
 import type { Collected } from "./collect.ts";
 import { checkImage, imageTypeOf } from "./image.ts";
 import type { Reader } from "./reader.ts";
-import { type Doubt, isHtml, toUtf8 } from "./text.ts";
+import { decodeText, isHtml, type TextRule } from "./text.ts";
 import { Views } from "./views.ts";
 
 export const SAVED_BODY_PREFIX = "http-body-";
@@ -30,18 +30,15 @@ export interface Content extends WholeBody {
 	measured: Buffer;
 }
 
-/** The source as it is, up to `limit` of its bytes. Without a `doubt`, it is taken as binary. */
-export async function contentOf(source: Source, reader: Reader, doubt?: Doubt, limit?: number): Promise<Content> {
+/** The source as it is, up to `limit` of its bytes. */
+export async function contentOf(source: Source, reader: Reader, rule: TextRule, limit?: number): Promise<Content> {
 	const raw = source.bytes.subarray(0, limit);
 	const complete = source.complete && raw.length === source.bytes.length;
-	const isReadable = doubt && (doubt === "none" || !source.encoded);
-	const text = isReadable ? await toUtf8(raw, source.type, complete, doubt) : undefined;
-	const data = (await reader.secrets?.redactBytes(text ?? raw, complete)) ?? text ?? raw;
-	const isAsSent = data === (text ?? raw);
-	// Text that is a view of the bytes themselves differs from them only by a BOM, or by a split last character.
-	const rawEnd =
-		text?.buffer === raw.buffer && text.byteOffset - raw.byteOffset <= 3 && text.byteOffset >= raw.byteOffset;
-	const measured = !isAsSent ? data : rawEnd ? raw.subarray(0, text.byteOffset - raw.byteOffset + text.length) : raw;
+	const text = await decodeText(raw, source.type, complete, source.encoded && rule !== "always" ? "never" : rule);
+	const decoded = text?.utf8 ?? raw;
+	const data = (await reader.secrets?.redactBytes(decoded, complete)) ?? decoded;
+	const isAsSent = data === decoded;
+	const measured = isAsSent ? (text?.original ?? raw) : data;
 	const extension = () => (text ? textExtension(data, source.type) : (imageTypeOf(data) ?? "bin"));
 	const savedAt = isAsSent && complete ? source.savedAt : undefined;
 	const save = lazy(() => saveBody(data, extension(), reader, savedAt));

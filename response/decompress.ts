@@ -1,7 +1,7 @@
 import { pipeline, type Transform } from "node:stream";
 import { createBrotliDecompress, createGunzip, createInflate, createInflateRaw, createZstdDecompress } from "node:zlib";
 import type { HopResponse } from "../request-types.ts";
-import { Fault, messageOf } from "../support/errors.ts";
+import { codeOf, Fault, messageOf } from "../support/errors.ts";
 import { headerValues } from "../support/headers.ts";
 import type { Trace } from "../support/trace.ts";
 import { wholeZstdFrames } from "./zstd-frames.ts";
@@ -44,6 +44,9 @@ export function refuseBomb({ decodedBytes, receivedBytes }: Trace): void {
 	const message = `the body decodes to over 256 MiB and ${BOMB_RATIO} times its size; only download.maxBytes allows that`;
 	throw new Fault("HTTP_RESPONSE_TOO_LARGE", message);
 }
+
+export const isCorrupt = (failure: unknown) =>
+	failure instanceof Fault && failure.code === "HTTP_RESPONSE_FAILED" && codeOf(failure.facts.cause) !== "Z_BUF_ERROR";
 
 async function* decode(source: AsyncIterable<Buffer>, coding: string): AsyncGenerator<Buffer> {
 	let sourceFailure: unknown;

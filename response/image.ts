@@ -62,11 +62,16 @@ async function measurePng(data: Buffer): Promise<Size | undefined> {
 }
 
 function measureJpeg(data: Buffer): Size | undefined {
-	const [BASELINE, PROGRESSIVE, START_OF_SCAN] = [0xc0, 0xc2, 0xda];
+	const [BASELINE, PROGRESSIVE, START_OF_SCAN, QUANTIZATION] = [0xc0, 0xc2, 0xda, 0xdb];
 	let size: Size | undefined;
+	let hasTable = false;
 	for (let offset = 2; data.readUInt8(offset) === 0xff; ) {
 		const marker = data.readUInt8(offset + 1);
-		if (marker === START_OF_SCAN) return data.includes("ffd9", offset, "hex") ? size : undefined;
+		if (marker === START_OF_SCAN) {
+			const scanStart = offset + 2 + data.readUInt16BE(offset + 2);
+			return hasTable && data.indexOf("ffd9", scanStart, "hex") > scanStart ? size : undefined;
+		}
+		hasTable ||= marker === QUANTIZATION;
 		if (marker >= BASELINE && marker <= PROGRESSIVE)
 			size = [data.readUInt16BE(offset + 7), data.readUInt16BE(offset + 5)];
 		offset += marker === 0xff ? 1 : 2 + data.readUInt16BE(offset + 2);
@@ -96,10 +101,10 @@ function measureWebp(data: Buffer): Size | undefined {
 		const length = data.readUInt32LE(offset + 4);
 		const start = offset + 8;
 		if (start + length > data.length) return undefined;
-		if (kind === "VP8 " && data.readUIntBE(start + 3, 3) === 0x9d012a) {
+		if (kind === "VP8 " && length > 10 && data.readUIntBE(start + 3, 3) === 0x9d012a) {
 			return [data.readUInt16LE(start + 6) & 0x3fff, data.readUInt16LE(start + 8) & 0x3fff];
 		}
-		if (kind === "VP8L" && data.readUInt8(start) === 0x2f) {
+		if (kind === "VP8L" && length > 5 && data.readUInt8(start) === 0x2f) {
 			const bits = data.readUInt32LE(start + 1);
 			return [(bits & 0x3fff) + 1, ((bits >> 14) & 0x3fff) + 1];
 		}

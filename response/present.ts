@@ -1,8 +1,8 @@
 import type { BodyNotices, Reading } from "../request-types.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { type Content, contentOf, describe, type Source, trySave, viewContent } from "./content.ts";
-import { hasCaptures, isSuccess, type Reader } from "./reader.ts";
-import { isHtml, isHtmlType, toUtf8 } from "./text.ts";
+import { hasCaptures, isSuccess, mayHoldCapture, type Reader } from "./reader.ts";
+import { decodeText, isHtml, isHtmlType } from "./text.ts";
 import { VIEW_LIMIT_MS } from "./views.ts";
 
 /** Turns a collected body into what the result shows. The order is capture, redact, then filter, cut or encode. */
@@ -12,9 +12,14 @@ export async function present(source: Source, reader: Reader): Promise<Reading> 
 		...(captureError && { captureError }),
 		...(source.failure !== undefined && { failure: source.failure }),
 	};
-	if (captureError && isSuccess(source.status)) {
+	if (captureError && mayHoldCapture(source.status)) {
 		// The value that was not found cannot be redacted, so none of the body is shown.
-		return { ...outcome, body: await trySave(await contentOf(source, reader, "bytes")) };
+		const body = await trySave(await contentOf(source, reader, "by bytes"));
+		return {
+			...outcome,
+			captureError: `${captureError}. Capture again from file://<body.path>; reading it would show the value`,
+			body,
+		};
 	}
 	if (reader.plan.mode === "discard") return outcome;
 
@@ -27,13 +32,13 @@ export async function present(source: Source, reader: Reader): Promise<Reading> 
 
 async function applyView(source: Source, reader: Reader): Promise<{ content: Content; notices?: BodyNotices }> {
 	const { plan, views } = reader;
-	const doubt = plan.mode === "base64" ? undefined : plan.mode === "text" ? "none" : "type";
-	const unviewed = () => contentOf(source, reader, doubt, plan.maxBytes);
+	const rule = plan.mode === "base64" ? "never" : plan.mode === "text" ? "always" : "by type and bytes";
+	const unviewed = () => contentOf(source, reader, rule, plan.maxBytes);
 	const { jq } = plan;
 	if ((jq === undefined && plan.mode !== "markdown") || source.failure) return { content: await unviewed() };
 
 	// One stray byte should not cost a whole page, while JSON with one is not JSON.
-	const original = await contentOf(source, reader, jq === undefined && isHtmlType(source.type) ? "none" : "bytes");
+	const original = await contentOf(source, reader, jq === undefined && isHtmlType(source.type) ? "always" : "by bytes");
 	const text = original.encoding === "utf8" ? original.data : undefined;
 	if (jq === undefined && !(text && isHtml(text, source.type))) return { content: await unviewed() };
 
@@ -60,12 +65,16 @@ async function applyView(source: Source, reader: Reader): Promise<{ content: Con
 
 async function captureSecrets(source: Source, reader: Reader): Promise<string | undefined> {
 	const { secrets } = reader;
-	const text = await toUtf8(source.bytes, source.type, source.complete, "bytes");
+	const text = (await decodeText(source.bytes, source.type, source.complete, "by bytes"))?.utf8;
 	const errors: string[] = [];
 	for (const { name, filter } of secrets?.captures ?? []) {
 		try {
-			// jq's messages quote the data, which is not redacted yet.
-			const output = await runJq(`try (${filter}\n) catch {}`, source, text, reader);
+			const output = await runJq(filter, source, text, reader).catch((error: unknown) => {
+				// jq's messages quote the data, which is not redacted yet.
+				throw new Error(
+					reasonOf(error).startsWith("the body is not JSON") ? "the body is not JSON" : "the filter failed",
+				);
+			});
 			const found = output.toString().split("\n");
 			const [line = ""] = found;
 			if (found.length > 1) throw new Error(`the filter gave ${found.length} values, not one string`);

@@ -17,6 +17,9 @@ export const MAX_BODY_BYTES = 32 * 1024 * 1024;
 
 export const isSuccess = (status: number) => status >= 200 && status < 300;
 
+/** A refusal holds no token, and its body says what went wrong. A redirect may hold one. */
+export const mayHoldCapture = (status: number) => status < 400;
+
 export const hasCaptures = ({ secrets }: Reader) => (secrets?.captures.length ?? 0) > 0;
 
 export const needsWholeBody = (reader: Reader) =>

@@ -13,28 +13,36 @@ const TEXT_TYPE = /^text\/|[/+-](json|jsonl|ndjson|json-seq|xml|yaml|toml|javasc
 const BINARY_TYPE = /^(image|audio|video|font)\/|[/+.-](pdf|zip|gzip|zstd|tar|wasm|protobuf|msgpack|cbor)$/;
 const SLICE_BYTES = 256 * 1024;
 
-/** What may rule a body out as text: its type or its bytes, its bytes alone, or nothing. */
-export type Doubt = "type" | "bytes" | "none";
+/** When a body counts as text. */
+export type TextRule = "never" | "by type and bytes" | "by bytes" | "always";
+
+export interface Text {
+	/** With no BOM. */
+	utf8: Buffer;
+	/** The bytes that it was decoded from. */
+	original: Buffer;
+}
 
 export const isHtmlType = (type: MIMEType | undefined) => /^text\/html$|\/xhtml\+xml$/.test(type?.essence ?? "");
 
 /** Servers label HTML as plain text, and JSON as HTML, so the first characters have a say. */
 export function isHtml(bytes: Buffer, type: MIMEType | undefined): boolean {
 	const start = bytes.toString("latin1", 0, 1024);
+	if (start.includes("\0")) return false;
 	if (isHtmlType(type)) return !/^\s*[[{]/.test(start) || /<(html|body|div|p)\b/i.test(start);
 	return /^\s*(<\?xml[^>]*>\s*)?(<!--[^>]*>\s*)*<(!doctype html|html|head|body)[\s>]/i.test(start);
 }
 
-/** Gives the body as UTF-8 with no BOM, or nothing when it is not text. UTF-8 is not copied. */
-export async function toUtf8(
+/** Gives the body as text, or nothing when it is not. UTF-8 is not copied. */
+export async function decodeText(
 	bytes: Buffer,
 	type: MIMEType | undefined,
 	complete: boolean,
-	doubt: Doubt,
-): Promise<Buffer | undefined> {
+	rule: TextRule,
+): Promise<Text | undefined> {
 	const essence = type?.essence ?? "";
 	const isTextType = TEXT_TYPE.test(essence);
-	if (doubt === "type" && !isTextType && BINARY_TYPE.test(essence)) return undefined;
+	if (rule === "never" || (rule === "by type and bytes" && !isTextType && BINARY_TYPE.test(essence))) return undefined;
 
 	const xml = /[/+]xml$/.test(essence);
 	const encoding = sniffEncoding(bytes, {
@@ -42,19 +50,19 @@ export async function toUtf8(
 		defaultEncoding: "UTF-8",
 		...(xml ? { xml } : { maxPrescanBytes: isHtml(bytes, type) ? 4096 : 0 }),
 	});
-	let utf8: Buffer | undefined;
-	if (encoding === "UTF-8") {
-		utf8 = getBOMEncoding(bytes) ? bytes.subarray(3) : bytes;
-		if (!complete) utf8 = dropSplitCharacter(utf8);
-	} else {
-		utf8 = await transcode(bytes, encoding, complete, doubt !== "none");
-	}
-	if (doubt === "none") return utf8 ?? bytes;
+	const whole = complete ? bytes : dropSplitCharacter(bytes);
+	// Many servers put ISO-8859-1 on everything, and text that really is Latin-1 is all but never valid UTF-8.
+	const isAlreadyUtf8 = encoding === "UTF-8" || (encoding === "windows-1252" && isUtf8(whole));
+	const utf8 = isAlreadyUtf8
+		? whole.subarray(getBOMEncoding(bytes) ? 3 : 0)
+		: await transcode(bytes, encoding, complete, rule !== "always");
+	const text = { utf8: utf8 ?? bytes, original: isAlreadyUtf8 ? whole : bytes };
+	if (rule === "always") return text;
 	if (!utf8 || !isUtf8(utf8)) return undefined;
 	// Text has no NULs, and unlabelled bytes with other control codes are more likely data that happens to be valid.
 	const start = utf8.toString("latin1", 0, 1024);
 	// biome-ignore lint/suspicious/noControlCharactersInRegex: logs have colour codes
-	return (isTextType ? start.includes("\0") : /[^\t-\r\x1b\x20-\xff]/.test(start)) ? undefined : utf8;
+	return (isTextType ? start.includes("\0") : /[^\t-\r\x1b\x20-\xff]/.test(start)) ? undefined : text;
 }
 
 /** In slices, so that a large body does not stall Pi. */

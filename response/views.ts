@@ -7,8 +7,8 @@ import type { Task } from "./views/task.js";
 
 export const VIEW_LIMIT_MS = 5000;
 
-/** Below these sizes a view takes less time than a Worker takes to start. A filter can run for ever on any input. */
-const INLINE_BYTES = { markdown: 512 * 1024, shape: 1024 * 1024, jq: -1 };
+/** Below this size a shape takes less time than a Worker takes to start. The other views can be slow on any input. */
+const INLINE_SHAPE_BYTES = 1024 * 1024;
 
 const loadTasks = lazy(() => import("./views/task.js"));
 const loadJqCode = lazy(async () =>
@@ -58,7 +58,7 @@ export class Views {
 	}
 
 	async #run(task: Task, limitMs: number): Promise<Buffer> {
-		const inline = task.input.length <= INLINE_BYTES[task.view];
+		const inline = task.view === "shape" && task.input.length <= INLINE_SHAPE_BYTES;
 		const output = await (inline ? (await loadTasks()).runTask(task) : this.#runInWorker(task, limitMs));
 		return Buffer.from(output.buffer, output.byteOffset, output.byteLength);
 	}

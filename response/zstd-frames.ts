@@ -60,5 +60,5 @@ export async function* wholeZstdFrames(chunks: AsyncIterable<Buffer>): AsyncGene
 		}
 		if (start < chunk.length) yield chunk.subarray(start);
 	}
-	if (insideFrame) throw new Error("unexpected end of file");
+	if (insideFrame) throw Object.assign(new Error("unexpected end of file"), { code: "Z_BUF_ERROR" });
 }

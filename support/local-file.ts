@@ -1,6 +1,16 @@
-import { accessSync, constants, readFileSync, realpathSync, type Stats, statSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import {
+	accessSync,
+	constants,
+	lstatSync,
+	readFileSync,
+	readlinkSync,
+	realpathSync,
+	type Stats,
+	statSync,
+} from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
 import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { codeOf } from "./errors.ts";
 
 // These run before anything is sent and touch little data, where a call through the thread pool costs ten times the
 // work itself. Each throws with the reason when the file will not do.
@@ -25,8 +35,11 @@ export function readUserFile(path: string, limit: number): Buffer {
 export function realTarget(path: string): string {
 	try {
 		return realpathSync.native(path);
-	} catch {
-		return dirname(path) === path ? path : join(realTarget(dirname(path)), basename(path));
+	} catch (error) {
+		if (codeOf(error) !== "ENOENT" || dirname(path) === path) return path;
+		const folder = realTarget(dirname(path));
+		const isLink = lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink();
+		return isLink ? realTarget(resolve(folder, readlinkSync(path))) : join(folder, basename(path));
 	}
 }
 

@@ -19,6 +19,7 @@ export class Trace {
 
 	#hopsWritten = 0;
 	#answered = false;
+	#unsentBytes = 0;
 	#activity: { stage: Progress["stage"]; total: number | undefined; startedAt: number; done: number } | undefined;
 
 	delaying(delayMs: number): void {
@@ -34,13 +35,15 @@ export class Trace {
 	hopWritten(bodyLength: number): void {
 		this.#hopsWritten++;
 		this.#answered = false;
+		this.#unsentBytes = bodyLength;
 		this.phase = "upload";
 		if (bodyLength > 0) this.#begin("upload", bodyLength);
 	}
 
 	sent(bytes: number): void {
 		this.uploadedBytes += bytes;
-		if (!this.#answered) this.#moved(bytes);
+		this.#unsentBytes -= bytes;
+		this.#moved(this.#answered ? 0 : bytes);
 	}
 
 	hopSent(): void {
@@ -65,6 +68,11 @@ export class Trace {
 	received(bytes: number): void {
 		this.receivedBytes += bytes;
 		this.#moved(bytes);
+	}
+
+	/** Whether the last hop was answered before all of its body had gone. */
+	get uploadIncomplete(): boolean {
+		return this.#unsentBytes > 0;
 	}
 
 	get requestState(): RequestState {

@@ -3,8 +3,8 @@ import { appendFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
 import { Busboy } from "@fastify/busboy";
 import * as fc from "fast-check";
-import { describe, expect, test } from "vitest";
-import { redirecting, startServer, via } from "../test-server.ts";
+import { describe, expect, test, vi } from "vitest";
+import { redirecting, startRawServer, startServer, via } from "../test-server.ts";
 import { call, cwd, failure, pairs, property, sha256, trustCa, write } from "./support/harness.ts";
 
 const text = (value) => ({ type: "text", value });
@@ -71,6 +71,33 @@ describe("a file", () => {
 			message: expect.stringContaining("size changed"),
 		});
 		expect(error.requestState.uploadedBytes).toBeLessThan(48 << 20);
+	});
+
+	test.each([{}, { tls: true }, { tls: true, h2: true }])(
+		"that is accepted at once is still sent whole (%j)",
+		async (options) => {
+			const lengths = [];
+			const accept = (request, response) => {
+				request.toArray().then((chunks) => lengths.push(Buffer.concat(chunks).length));
+				response.writeHead(202).end("ok");
+			};
+			const server = await startServer(accept, { ...options, early: true });
+			const data = "x".repeat(12_000_001);
+			for (const body of [{ type: "file", path: write("data", data) }, text(data)]) {
+				const result = await call({ url: server.url, body, tls: trustCa(), connection: { httpVersion: "2" } });
+				expect([result.body.content, result.uploadIncomplete]).toEqual(["ok", undefined]);
+			}
+			await vi.waitFor(() => expect(lengths).toEqual([data.length, data.length]), { timeout: 5000 });
+		},
+	);
+
+	test("that is accepted and not read is said to be incomplete, and one that is echoed as it goes is not", async () => {
+		const body = { type: "file", path: write("data", Buffer.alloc(30 << 20)) };
+		const deaf = await startRawServer((socket) => socket.pause().write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"));
+		expect(await call({ url: deaf.url, body })).toMatchObject({ status: 200, uploadIncomplete: true });
+		const echo = await startServer((request, response) => request.pipe(response), { early: true });
+		const result = await call({ url: echo.url, body });
+		expect([result.body.bytes, result.uploadIncomplete]).toEqual([30 << 20, undefined]);
 	});
 
 	test.each([false, true])("that is refused in mid-upload gives the server's answer (TLS: %s)", async (tls) => {

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { formatCookieFile, readCookieFile } from "../cookies/netscape-file.ts";
 import { closedPortUrl, redirecting, reply, startServer } from "../test-server.ts";
 import { call, cwd, failure, pairs, property, read, refusal, utf16, write } from "./support/harness.ts";
-import { runCommand } from "./support/pi.ts";
+import { curl } from "./support/pi.ts";
 
 const jar = { file: "jar", jarPath: "jar" };
 const line = (name, value, expires = 0) => `127.0.0.1\tFALSE\t/\tFALSE\t${expires}\t${name}\t${value}\n`;
@@ -31,6 +31,7 @@ describe("rules", () => {
 		["a=1", "[::1]/", "[::1]/", "a=1"],
 		["a=1; Domain=localhost", "localhost/", "localhost/", "a=1"],
 		["a=1; Domain=127.0.0.1", "127.0.0.1/", "127.0.0.1/", "a=1"],
+		["a=1", "a+b.test/", "a+b.test/", "a=1"],
 		["a=1", "intranet/", "intranet/", "a=1"],
 		["__Host-a=1; Secure; Path=/x", "localhost/", "localhost/x", undefined],
 		["a=1; Max-Age=0", "shop.test/", "shop.test/", undefined],
@@ -80,6 +81,16 @@ describe("write-back", () => {
 		const server = await startServer(redirecting);
 		await call({ url: setting(server, "b=2"), cookies: { file: write("in", line("a", 1)), jarPath: "new/out" } });
 		expect([stored("new/out"), read("in")]).toEqual([["a=1", "b=2"], line("a", 1)]);
+	});
+
+	test("from another file does not undo what a parallel call has refreshed", async () => {
+		const cookies = { file: write("seed", line("id", "old")), jarPath: "jar" };
+		const fast = await startServer(redirecting);
+		const slow = await startServer((_request, response) =>
+			call({ url: setting(fast, "id=new"), cookies }).then(() => response.end()),
+		);
+		await call({ url: slow.url, cookies });
+		expect(stored()).toEqual(["id=new"]);
 	});
 
 	test("happens when a later hop fails", async () => {
@@ -149,10 +160,9 @@ describe("a file as people save it", () => {
 test("jars go both ways with curl", async () => {
 	const server = await startServer(redirecting);
 	const url = setting(server, "a=1; HttpOnly", "empty=", "b=x y; Max-Age=3600", "deep=1; Path=/deep");
-	const curl = (...args) => runCommand("curl", ["-qsS", ...args], { cwd, env: { PATH: process.env.PATH } });
-	await curl("-c", "theirs", url);
+	await curl(["-c", "theirs", url], cwd);
 	await call({ url, cookies: { jarPath: "ours" } });
-	await curl("-b", "ours", server.url);
+	await curl(["-b", "ours", server.url], cwd);
 	await call({ url: server.url, cookies: { file: "theirs" } });
 	for (const { headers } of server.requests.slice(2))
 		expect(headers.cookie.split("; ").sort()).toEqual(["a=1", "b=x y", "empty="]);

@@ -100,6 +100,12 @@ test("a replaced file keeps its mode, and a link to it stays a link", async () =
 	]).toEqual(["ok", 0o771, true]);
 });
 
+test("a link to a file that is not there yet stays a link", async () => {
+	symlinkSync("later/real", join(cwd, "file"));
+	await call({ url: (await startServer()).url, download: replacing });
+	expect(read("later/real")).toBe("ok");
+});
+
 test("a commit waits its turn with Pi's own writes", async () => {
 	const server = await startServer();
 	let download = Promise.resolve();

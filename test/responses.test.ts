@@ -200,6 +200,14 @@ describe.each([
 	});
 });
 
+test("a large body that is cut is kept as far as it goes, and one that is corrupt is not", async () => {
+	const bytes = gzipSync(randomBytes(100_000).toString("hex"));
+	const headers = { "content-encoding": "gzip" };
+	expect((await get(bytes.subarray(0, -9), headers)).body.fileTruncated).toBe(true);
+	bytes[bytes.length - 8] ^= 1;
+	expect((await failure({ url: (await startServer(reply(bytes, headers))).url })).code).toBe("HTTP_RESPONSE_FAILED");
+});
+
 test.each([
 	["gzip", gzipSync],
 	["zstd", zstdCompressSync],

@@ -50,6 +50,7 @@ describe("sources", () => {
 		["KEY='a#b \"c\" $d'", 'a#b "c" $d'],
 		['KEY="one\r\ntwo#"\r\n', "one\ntwo#"],
 		["KEY=YWJj==", "YWJj=="],
+		[`EMPTY= \nexport\tKEY=${VALUE}`, VALUE],
 	])("a dotenv file of %j", async (content, value) => {
 		expect(await received({ env: "KEY", file: write(".env", content) })).toBe(value);
 	});
@@ -58,9 +59,11 @@ describe("sources", () => {
 		[{ env: "PI_HTTP_UNSET" }, "", /not set/],
 		[{ env: "KEY", file: ".env" }, "OTHER=hidden", /no line KEY/],
 		[{ env: "KEY", file: ".env" }, "KEY=abc", /under 4/],
-		[{ env: "KEY", file: ".env" }, "KEY=hidden#part", /single quotes/],
-		[{ env: "KEY", file: ".env" }, 'KEY="hidden\\"part"', /single quotes/],
+		[{ env: "KEY", file: ".env" }, "KEY=hidden#part", /could end it early/],
+		[{ env: "KEY", file: ".env" }, 'KEY="hidden\\"part"', /could end it early/],
 		[{ env: "KEY", file: ".env" }, Buffer.from("KEY=hidden\xe9", "latin1"), /UTF-8/],
+		[{ env: "KEY", file: ".env" }, "KEY= \nOTHER=hidden", /under 4/],
+		[{ env: "KEY", file: ".env" }, "KEY='hidden'part'", /could end it early/],
 		[{ file: "missing" }, "", /does not exist/],
 		[{}, "", /no earlier call/],
 		[{ name: "../x" }, "", /letters/],
@@ -105,6 +108,18 @@ describe("a secret", () => {
 		expect((await failure({ url: via(first, second.url, 307), ...posting })).code).toBe("HTTP_REDIRECT_DISALLOWED");
 		expect(second.requests).toHaveLength(1);
 		expect((await call({ url: via(first, "/same", 307), ...posting })).status).toBe(200);
+	});
+
+	test.each([
+		[`Bearer ${VALUE}`, `bad token ${VALUE}`],
+		[`theme=dark; id=${VALUE}`, `bad token ${VALUE}`],
+		["it's-a_secret", "bad token it\\'s-a\\_secret"],
+		["a&b<c>-secret", "bad token a\\u0026amp;b\\u0026lt;c\\u0026gt;-secret"],
+		["key+a/b=", "bad token key a/b="],
+		["a?>~b?>~c", `bad token ${Buffer.from("a?>~b?>~c").toString("base64url")}`],
+	])("of %j is hidden in the echo %j", async (value, echo) => {
+		const server = await startServer(reply(echo));
+		expect((await call({ url: server.url, ...bearer, secrets: declare(value) })).body.content).toBe("bad token {{s}}");
 	});
 
 	test("opens a client key", async () => {
@@ -179,7 +194,7 @@ describe("capture", () => {
 		expect(await received({})).toBe("the-next");
 	});
 
-	test.each([".wrong", ".n", ".token | tonumber", ".token, .token"])(
+	test.each([".wrong", ".n", ".token | tonumber", ".token | halt_error", ".token, .token"])(
 		"by %s keeps the earlier value, shows no body, and can be mended without a request",
 		async (filter) => {
 			await call({ url: await login("earlier"), secrets: capturing() });
@@ -205,6 +220,20 @@ describe("capture", () => {
 			captureError: expect.stringContaining("401"),
 			body: { content: "bad password" },
 		});
+	});
+
+	test.each(["follow", "manual"])("that fails shows no token from a redirect (%s)", async (mode) => {
+		const server = await startServer(({ url }, response) =>
+			response.writeHead(url === "/" ? 302 : 200, { location: `/?t=${VALUE}` }).end(VALUE),
+		);
+		const shown = await output({
+			url: server.url,
+			secrets: capturing(),
+			redirect: { mode },
+			response: { details: "diagnostic" },
+		});
+		expect(JSON.stringify(shown)).toMatch(/captureError/);
+		expect(JSON.stringify(shown)).not.toContain(VALUE);
 	});
 
 	test("in the shared fallback folder stays with its project", async () => {

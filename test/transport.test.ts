@@ -301,14 +301,14 @@ describe("HTTP/2", () => {
 	});
 
 	test("is a preference, and off by default", async () => {
-		const both = await startServer(
-			(_request, response) => response.writeHead(200, { "set-cookie": ["a=1", "b=2"] }).end(),
-			{ tls: true, h2: true },
-		);
+		const both = await startServer((_request, response) => response.writeHead(200, { link: ["a=1", "b=2"] }).end(), {
+			tls: true,
+			h2: true,
+		});
 		const result = await call(overHttp2(both, { headers: pairs(["X-Name", "é文"]) }));
 		expect(result).toMatchObject({
 			connection: { httpVersion: "2" },
-			headers: pairs(["set-cookie", "a=1"], ["set-cookie", "b=2"]),
+			headers: pairs(["link", "a=1"], ["link", "b=2"]),
 		});
 		expect(Buffer.from(both.requests[0].headers["x-name"], "latin1").toString()).toBe("é文");
 		await call({ url: both.url, tls: trustCa() });

@@ -48,6 +48,7 @@ describe("jq", () => {
 			"application/json; charset=iso-8859-1",
 		],
 		["as NDJSON", '{}\r\n{"a":"é","id":12345678901234567891}\r\n', "application/x-ndjson"],
+		["in UTF-8 labelled Latin-1", '{"a":"é","id":12345678901234567891}', "application/json; charset=iso-8859-1"],
 		["labelled HTML", '{"a":"é","id":12345678901234567891}', "text/html"],
 		["labelled binary", '{"a":"é","id":12345678901234567891}', "application/zip"],
 	])("gives exact values for JSON %s", async (_title, bytes, type) => {
@@ -151,7 +152,10 @@ describe("shape", () => {
 	test.each([
 		[JSON.stringify({ "a-b": [{ x: 1 }, { x: null, y: [] }, padding] }), '{"a-b":[3×{x:number|null,y?:[]}|string]}'],
 		[`{"a":"${padding}"}\n{"a":[1]}\n`, "2 lines of {a:[1×number]|string}"],
-		[JSON.stringify({ versions: manyKeys(9000, { size: 1 }) }), "{versions:{<9000 keys like key0>:{size:number}}}"],
+		[
+			JSON.stringify({ ...manyKeys(9000, { size: 1 }), total: 1 }),
+			"{<9001 keys like key4500>:{size:number},total:number}",
+		],
 		[`[${padding}`, undefined],
 	])("of sample %# is %j", async (text, shape) => {
 		expect(await shapeOf(text)).toBe(shape);
@@ -184,6 +188,23 @@ describe("markdown", () => {
 		])
 			expect(content).toContain(kept);
 		expect(content).not.toMatch(/color|track/);
+	});
+
+	test.each([
+		["<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<tr><td>3</table>", "| a | b |\n| --- | --- |\n| 1 | 2 |\n|  | 3 |"],
+		["<table><tr><td>title</td></tr><tr><td>1</td><td>2</td></tr></table>", "| title |  |\n| --- | --- |\n| 1 | 2 |"],
+		["<table><tr><td><p><code>a</code></p><p><code>b</code></p></table>", "| `a`<br>`b` |\n| --- |"],
+		[
+			'<dl><dt>f(<em>**kw</em>)</dt><dd><a title="x" href="/a"><code>a</code></a></dd></dl>',
+			"f(\\*\\*kw)\n\n[`a`](SITE/a)",
+		],
+		[
+			'<!-- <base href="/no/"> --><a href="a.zip"><img src="i.png"></a>',
+			"[![image](SITE/docs/en/i.png)](SITE/docs/en/a.zip)",
+		],
+		[`<p>${"word ".repeat(2500)}end`, `${"word ".repeat(2000)}\n${"word ".repeat(500)}end`],
+	])("keeps the sense of sample %#", async (html, expected) => {
+		expect((await markdown(html, "text/html")).content.replace(/ +/g, " ")).toBe(expected.replace(/ +/g, " "));
 	});
 
 	test("follows a base element, and drops the bytes of inline images", async () => {
@@ -282,6 +303,7 @@ describe("an image", () => {
 		["empty", png(0, 0), /damaged/],
 		["short of pixels", png(9, 9, Buffer.alloc(5)), /damaged/],
 		["damaged", png(9, 9).fill(1, 45, 46), /damaged/],
+		["only a JPEG header", Buffer.from("ffd8ffc00008080010001000ffda0002ffd9", "hex"), /damaged/],
 		["animated", sample("animatedGif"), /animated/],
 	])("that is %s is not shown, with the reason", async (_title, bytes, reason) => {
 		expect(await fetched(bytes, "image/png")).toMatchObject({

@@ -1,6 +1,7 @@
 import { subscribe, unsubscribe } from "node:diagnostics_channel";
 import type { ClientHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
+import { finished } from "node:stream";
 import type { Dispatcher } from "undici";
 import type { HopResponse, WireHeader } from "../request-types.ts";
 import { codeOf, Fault } from "../support/errors.ts";
@@ -13,6 +14,8 @@ type Controller = Dispatcher.DispatchController;
 const MAX_QUEUED_BYTES = 1024 * 1024;
 const MAX_QUEUED_CHUNKS = 1024;
 const MAX_INTERIM_RESPONSES = 100;
+const SMALL_ANSWER_BYTES = 64 * 1024;
+const UPLOAD_STALL_MS = 1000;
 const HTTP2_STREAM_CREATED = "http2.client.stream.created";
 const CANCELLED = new Error("reading was stopped");
 
@@ -38,6 +41,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
 	#staysOpen = false;
+	#isSent = false;
+	#http2Headers: string[] | undefined;
+	/** A response that waits for the upload to finish. */
+	#held: { response: HopResponse; stall: NodeJS.Timeout } | undefined;
 	#end: { error?: unknown } | undefined;
 
 	constructor(trace: Trace, bodyLength: number, connection: () => Connection | undefined) {
@@ -65,6 +72,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	fail(error: unknown): void {
 		if (this.#end) return;
 		this.#end = { error };
+		this.#release();
 		this.#head.reject(error);
 		this.#wake?.();
 		queueMicrotask(() => this.#controller?.abort(CANCELLED));
@@ -86,10 +94,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	onBodySent(chunk: Buffer): void {
 		this.#trace.sent(chunk.length);
+		this.#held?.stall.refresh();
 	}
 
 	onRequestSent(): void {
+		this.#isSent = true;
 		this.#trace.hopSent();
+		if (!this.#held) return;
+		// The last bytes may still be in Node's buffer, which closing would drop.
+		const release = () => this.#release();
+		if (this.#http2Stream) finished(this.#http2Stream, { readable: false }, release);
+		else this.#connection()?.socket?.write("", release);
 	}
 
 	onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ""): void {
@@ -99,13 +114,22 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			this.fail(new Fault("HTTP_RESPONSE_FAILED", `the server sent over ${MAX_INTERIM_RESPONSES} interim responses`));
 			return;
 		}
-		const headers = toPairs(controller.rawHeaders);
+		const headers = toPairs(this.#http2Headers ?? controller.rawHeaders);
 		const length = headerValue(headers, "content-length");
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
 		this.#staysOpen = this.httpVersion === "2" || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
 		this.#trace.headersArrived(length ? Number(length) : undefined);
-		this.#head.resolve({ status, statusText, headers, body: this.#read(), cancel: () => this.fail(CANCELLED) });
+		const response = { status, statusText, headers, body: this.#read(), cancel: () => this.fail(CANCELLED) };
+		// undici drops an upload once the response has ended. A server that accepts at once and reads on must get it all,
+		// so its answer is left unread for as long as the upload moves.
+		const closes = /close/i.test(headerValue(headers, "connection") ?? "");
+		if (!this.#isSent && status < 300 && !closes && !(Number(length) > SMALL_ANSWER_BYTES)) {
+			controller.pause();
+			this.#held = { response, stall: setTimeout(() => this.#release(), UPLOAD_STALL_MS) };
+		} else {
+			this.#head.resolve(response);
+		}
 	}
 
 	onResponseData(controller: Controller, chunk: Buffer): void {
@@ -127,13 +151,25 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			: this.#connection()?.error;
 		if (cut && this.#endsWithClose) this.fail(cut);
 		this.#end ??= {};
+		this.#release();
 		this.#wake?.();
 	}
 
 	onResponseError(_controller: Controller, error: Error): void {
+		if (this.#bytesLeft === 0) {
+			this.onResponseEnd();
+			return;
+		}
 		// A TLS alert says more than the closed socket that follows it.
 		const socketError = this.#connection()?.error;
 		this.fail(codeOf(socketError)?.startsWith("ERR_SSL_") ? socketError : error);
+	}
+
+	#release(): void {
+		if (!this.#held) return;
+		clearTimeout(this.#held.stall);
+		this.#head.resolve(this.#held.response);
+		this.#held = undefined;
 	}
 
 	async *#read(): AsyncGenerator<Buffer> {
@@ -166,24 +202,23 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#watchHttp2(): void {
 		this.httpVersion = "2";
 		const onCreated = (message: unknown) => {
-			this.#http2Stream ??= (message as { stream: ClientHttp2Stream }).stream;
+			// The headers that undici passes on have their repeats joined.
+			this.#http2Stream ??= (message as { stream: ClientHttp2Stream }).stream.once("response", (...args: unknown[]) => {
+				this.#http2Headers = args[2] as string[];
+			});
 		};
 		subscribe(HTTP2_STREAM_CREATED, onCreated);
 		queueMicrotask(() => unsubscribe(HTTP2_STREAM_CREATED, onCreated));
 	}
 }
 
-/** HTTP/1.1 gives a flat list of bytes, and HTTP/2 an object. */
+/** From a flat list of names and values. */
 function toPairs(raw: Controller["rawHeaders"]): WireHeader[] {
-	if (!Array.isArray(raw)) {
-		return Object.entries(raw ?? {}).flatMap(([name, values = []]) =>
-			[values].flat().map((value) => ({ name, value })),
-		);
-	}
+	const list = Array.isArray(raw) ? raw : [];
 	const headers: WireHeader[] = [];
-	for (let index = 0; index < raw.length; index += 2) {
-		const [name = "", value = ""] = [raw[index]?.toString("latin1"), raw[index + 1]?.toString("latin1")];
-		headers.push({ name: name.toLowerCase(), value: value.replace(/(?<![ \t])[ \t]+$/, "") });
+	for (let index = 0; index < list.length; index += 2) {
+		const [name = "", value = ""] = [list[index]?.toString("latin1"), list[index + 1]?.toString("latin1")];
+		if (name !== ":status") headers.push({ name: name.toLowerCase(), value: value.replace(/(?<![ \t])[ \t]+$/, "") });
 	}
 	return headers;
 }

@@ -82,8 +82,13 @@ class Shape {
 	#addObject(object, depth) {
 		this.#objects++;
 		const keys = Object.keys(object);
-		const mapLabel = keys.length > MAX_FIELDS ? `<${keys.length} keys like ${labelOf(keys[0] ?? "")}>` : undefined;
-		for (const key of keys) this.#field(mapLabel ?? key, mapLabel)?.add(object[key], depth + 1);
+		const typical = keys[keys.length >> 1] ?? "";
+		const mapLabel = keys.length > MAX_FIELDS ? `<${keys.length} keys like ${labelOf(typical)}>` : undefined;
+		for (const key of keys) {
+			// A list among a hundred strings is a field of its own.
+			const label = mapLabel && typeof object[key] === typeof object[typical] ? mapLabel : undefined;
+			this.#field(label ?? key, label)?.add(object[key], depth + 1);
+		}
 	}
 
 	/**

@@ -60,6 +60,10 @@ export function piEnvironment(model, home = scratchFolder()) {
 	return { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home, PI_CODING_AGENT_DIR: home, PI_OFFLINE: "1" };
 }
 
+/** The real curl, with no configuration file and no proxy variables. */
+export const curl = (args, cwd) =>
+	runCommand("curl", ["-qsS", "--globoff", ...args], { cwd, env: { PATH: process.env.PATH } });
+
 export async function runCommand(command, args, options) {
 	const child = spawn(command, args, { stdio: ["ignore", "pipe", "pipe"], ...options });
 	const [stdout, stderr, [exitCode]] = await Promise.all([

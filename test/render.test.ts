@@ -1,0 +1,161 @@
+import { stripVTControlCharacters } from "node:util";
+import { initTheme } from "@mariozechner/pi-coding-agent";
+import { visibleWidth } from "@mariozechner/pi-tui";
+import * as fc from "fast-check";
+import { describe, expect, test } from "vitest";
+import { redirecting, reply, startRawServer, startServer, via } from "../test-server.ts";
+import { cwd, output, property, write } from "./support/harness.ts";
+import { userList } from "./support/samples.ts";
+import { tool } from "./support/tool.ts";
+
+initTheme("dark");
+const theme = {
+	fg: (colour, text) => (/success|error/.test(colour) ? `<${colour}>${text}` : text),
+	bold: (text) => text,
+};
+const plain = (lines) => lines.map(stripVTControlCharacters).join("\n");
+const drawCall = (args, width = 120) => tool.renderCall(args, theme, { executionStarted: true }).render(width);
+const drawResult = (result, expanded = false, width = 200) =>
+	tool.renderResult(result, { expanded }, theme, {}).render(width);
+const resultOf = (args) =>
+	output(args).catch(({ message }) => ({ content: [{ type: "text", text: message }], details: {} }));
+const shown = async (args, expanded) => plain(drawResult(await resultOf(args), expanded));
+
+describe("the call", () => {
+	test.each([
+		[{}, "http GET …"],
+		[
+			{ url: "http://a.test/x", body: { type: "json" }, response: { jq: ".a" } },
+			"http POST http://a.test/x json · jq .a",
+		],
+		[{ url: "http://a.test", method: "put", body: { type: "file", path: "a.bin" } }, "http PUT http://a.test ← a.bin"],
+		[{ url: "http://a.test", download: { path: "out" }, auth: { token: "hidden" } }, "http GET http://a.test → out"],
+		[
+			{ url: "http://me:hidden@a.test:80/?api_key=hidden&page=2&token={{t}}" },
+			"http GET http://[redacted]@a.test:80/?api_key=[redacted]&page=2&token={{t}}",
+		],
+		[{ url: "http://me:hidd" }, "http GET http://[redacted]"],
+		[{ url: "http://a.test:80" }, "http GET http://a.test:80"],
+	])("%j is %j", (args, line) => {
+		expect(plain(drawCall(args))).toBe(line);
+	});
+
+	test("is one line that fits, whatever has streamed in so far", () => {
+		const any = fc.jsonValue({ stringUnit: "binary", maxDepth: 2 });
+		const group = fc.oneof(any, fc.record({ type: any, path: any, jq: any }));
+		const args = fc.oneof(
+			any,
+			fc.record({ url: any, method: any, query: any, body: group, download: group, response: group }),
+		);
+		const holds = (value, width) =>
+			drawCall(value, width).length === 1 && visibleWidth(drawCall(value, width)[0]) <= width;
+		fc.assert(fc.property(args, fc.integer({ min: 10, max: 130 }), holds), property(500));
+	});
+});
+
+describe("the result", () => {
+	test("collapsed has the status, time, size, type and a few exact lines", async () => {
+		const server = await startServer(
+			reply(`{"id":12345678901234567891,"empty":{},"text":"a,{b}","list":${userList(1)}}`, "application/json"),
+		);
+		expect(await shown({ url: server.url })).toMatch(
+			/^<success>200 OK [\d.]+ ms · \d+ B · application\/json\n\{\n {2}"id": 12345678901234567891,\n {2}"empty": \{\},\n {2}"text": "a,\{b\}",\n.*\n.*\n\.\.\. \(\d+ more lines,.*expand\)$/,
+		);
+	});
+
+	test("expanded has redirects, headers and timings, with cookies hidden", async () => {
+		const server = await startServer(redirecting);
+		const text = await shown(
+			{ url: via(server, "/end?cookie=id%3Dab%2563d"), response: { details: "diagnostic" } },
+			true,
+		);
+		for (const part of [
+			"1 redirect",
+			"302 GET http://",
+			"set-cookie: id=[redacted]",
+			"timing firstByte",
+			"HTTP/1.1 · 127.0.0.1",
+			"\nok",
+		])
+			expect(text).toContain(part);
+	});
+
+	test("shows where a download or a large body went", async () => {
+		const { url } = await startServer(reply(userList(1000)));
+		expect(await shown({ url, download: { path: "out" } })).toContain(`saved ${cwd}/out`);
+		expect(await shown({ url })).toContain(`saved ${cwd}/.pi-http-results/http-body-`);
+	});
+
+	test("of an error has its code, each issue or the cause, and whether it was sent", async () => {
+		expect(await shown({ url: "x", timeoutMs: 0 })).toMatch(
+			/^<error>HTTP_INVALID_URL not sent.*\nurl must start.*\ntimeoutMs must be at least 1$/,
+		);
+		expect(await shown({ url: (await startRawServer("")).url })).toMatch(
+			/HTTP_REQUEST_FAILED sent, no response.*\n.*closed \(UND_ERR_SOCKET\)/,
+		);
+		expect(plain(drawResult({ content: [{ type: "text", text: "blocked by a hook" }] }))).toBe("blocked by a hook");
+	});
+
+	test("lets no text from a server drive the terminal, or overflow it", async () => {
+		const hostile = "\x1b]0;title\x07\x1b[2J\x1b[31m\x9b1A\x1bPq\x1b\\\r\b\u202e\x1b]52;c;aGk=\x1b\\文文\t".repeat(9);
+		const header = Buffer.from("\u009b2J\u202e").toString("latin1");
+		for (const body of [hostile, JSON.stringify({ [hostile]: hostile })]) {
+			const server = await startRawServer(
+				`HTTP/1.1 200 ${header}\r\nContent-Type: text/${header}\r\nX: ${header}\r\n\r\n${Buffer.from(body).toString("latin1")}`,
+			);
+			for (const response of [{ mode: "text" }, { mode: "text", jq: "keys[0] | error" }]) {
+				const result = await resultOf({ url: server.url, response });
+				for (const line of [...drawResult(result, false, 60), ...drawResult(result, true, 60)]) {
+					// Only the highlighter's own colours may remain.
+					const rest = line.replaceAll("\x1b", "␛").replace(/␛\[(38;[\d;]+|39|0)m/g, "");
+					expect([/[␛\p{Cc}\u202e]/u.test(rest), visibleWidth(line) <= 60]).toEqual([false, true]);
+				}
+			}
+		}
+	});
+});
+
+describe("progress", () => {
+	async function updatesOf(args) {
+		const updates = [];
+		const started = performance.now();
+		await output(args, { onUpdate: (update) => updates.push(update) });
+		expect(updates.length).toBeLessThanOrEqual((performance.now() - started) / 100);
+		return updates;
+	}
+
+	test("is reported for a delay, an upload and a stream", async () => {
+		const slow = await startServer(
+			(request, response) => {
+				setTimeout(
+					() => request.resume().on("end", () => response.write("x", () => setTimeout(() => response.end(), 400))),
+					400,
+				);
+			},
+			{ early: true },
+		);
+		const updates = await updatesOf({
+			url: slow.url,
+			delayMs: 600,
+			body: { type: "file", path: write("data", Buffer.alloc(40 << 20)) },
+		});
+		expect([...new Set(updates.map(({ details }) => details.progress.stage))]).toEqual(["delay", "upload", "receive"]);
+	});
+
+	test("is not reported for a quick call", async () => {
+		const { url } = await startServer();
+		await output({ url });
+		expect(await updatesOf({ url })).toEqual([]);
+	});
+
+	test.each([
+		[
+			{ stage: "download", done: 2 ** 20, total: 2 ** 22, elapsedMs: 2000 },
+			"███░░░░░░░░░ ↓ 1.0 MiB/4.0 MiB · 512.0 KiB/s · 6.0 s left",
+		],
+		[{ stage: "receive", done: 500, elapsedMs: 1000 }, "↓ 500 B · 500 B/s · 1.0 s"],
+		[{ stage: "delay", done: 500, total: 1000, elapsedMs: 500 }, "██████░░░░░░ waiting · 500 ms left"],
+	])("%j is %j", (progress, line) => {
+		expect(plain(drawResult({ content: [], details: { progress } }))).toBe(line);
+	});
+});
