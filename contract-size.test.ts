@@ -168,7 +168,7 @@ test("any response gives valid JSON within the budget, and loses no text", async
 		expect(size(shown)).toBeLessThanOrEqual(resultFile ? 4096 : BUDGET);
 		expect(resultFile ? read(body.path) : body.content).toBe(text);
 	};
-	await fc.assert(fc.asyncProperty(cases, holds), property(60));
+	await fc.assert(fc.property(cases, holds), property(60));
 });
 
 test("an error with thousands of issues is within the budget", async () => {

@@ -74,6 +74,7 @@ class Call {
 		this.#deadline.signal.throwIfAborted();
 		const fault = issues.toFault();
 		if (fault || !plan) throw fault;
+		if (plan.response.mode === "markdown") this.#views.start();
 		return plan;
 	}
 

@@ -94,13 +94,15 @@ export class Redactor {
 
 	/** An incomplete body also loses an end that could be the start of a secret. */
 	async redactBytes(bytes: Buffer, complete: boolean): Promise<Buffer> {
-		const pieces: Buffer[] = [];
-		for (const piece of this.#pieces(bytes.toString("latin1"), complete)) {
-			if (pieces.length > 0) await breathe();
-			pieces.push(Buffer.from(piece, "latin1"));
+		const text = bytes.toString("latin1");
+		const changed: Buffer[] = [];
+		let unchanged = 0;
+		for (const piece of this.#pieces(text, complete)) {
+			if (changed.length === 0 && piece === text.slice(unchanged, unchanged + piece.length)) unchanged += piece.length;
+			else changed.push(Buffer.from(piece, "latin1"));
+			if (text.length > WINDOW) await breathe();
 		}
-		const redacted = Buffer.concat(pieces);
-		return redacted.equals(bytes) ? bytes : redacted;
+		return unchanged === bytes.length ? bytes : Buffer.concat([bytes.subarray(0, unchanged), ...changed]);
 	}
 
 	/** Yields the redacted text a window at a time. */

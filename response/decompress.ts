@@ -13,7 +13,10 @@ const BOMB_RATIO = 200;
 /** "deflate" should be zlib, and is often raw. A zlib stream names its method, 8, in its first four bits. */
 const isZlib = (start: Buffer) => ((start[0] ?? 0) & 0x0f) === 8;
 
-const DECODERS = new Map<string, (start: Buffer, options: { chunkSize: number }) => Transform>([
+const DECODERS = new Map<
+	string,
+	(start: Buffer, options: { chunkSize: number; readableHighWaterMark: number }) => Transform
+>([
 	["gzip", (_start, options) => createGunzip(options)],
 	["x-gzip", (_start, options) => createGunzip(options)],
 	["deflate", (start, options) => (isZlib(start) ? createInflate(options) : createInflateRaw(options))],
@@ -64,7 +67,8 @@ async function* decode(source: AsyncIterable<Buffer>, coding: string): AsyncGene
 		if (!first.done) {
 			// Each chunk of output costs a trip through the thread pool, and each buffer costs its pages.
 			const chunkSize = first.value.length < 2048 ? 32 * 1024 : 512 * 1024;
-			const decoder = DECODERS.get(coding)?.(first.value, { chunkSize });
+			// With room for a few chunks, the next is decoded while this one is hashed and written.
+			const decoder = DECODERS.get(coding)?.(first.value, { chunkSize, readableHighWaterMark: chunkSize * 4 });
 			if (!decoder) throw new Error("no decoder");
 			decoder.write(first.value);
 			yield* pipeline(input, decoder, () => {});

@@ -1,5 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
+import { setImmediate as breathe } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { Fault } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
@@ -8,7 +9,9 @@ import type { Task } from "./views/task.js";
 export const VIEW_LIMIT_MS = 5000;
 
 /** Below this size a shape takes less time than a Worker takes to start. The other views can be slow on any input. */
-const INLINE_SHAPE_BYTES = 1024 * 1024;
+const INLINE_SHAPE_BYTES = 2.5 * 1024 * 1024;
+
+const SLICE_BYTES = 2 * 1024 * 1024;
 
 const loadTasks = lazy(() => import("./views/task.js"));
 const loadJqCode = lazy(async () =>
@@ -29,7 +32,7 @@ export class Views {
 
 	async jq(filter: string, input: Buffer, limitMs = VIEW_LIMIT_MS): Promise<Buffer> {
 		// The Worker starts while the code is compiled.
-		this.#start();
+		this.start();
 		return this.#run({ view: "jq", filter, input, wasm: await loadJqCode() }, limitMs);
 	}
 
@@ -46,7 +49,8 @@ export class Views {
 		this.#worker = undefined;
 	}
 
-	#start(): Worker {
+	/** A Worker takes some 30 ms to start, which a request can hide. */
+	start(): Worker {
 		this.#worker ??= new Worker(new URL("./views/worker.js", import.meta.url), {
 			env: {},
 			execArgv: [],
@@ -63,8 +67,9 @@ export class Views {
 		return Buffer.from(output.buffer, output.byteOffset, output.byteLength);
 	}
 
-	#runInWorker(task: Task, limitMs: number): Promise<Uint8Array> {
-		const worker = this.#start();
+	async #runInWorker(task: Task, limitMs: number): Promise<Uint8Array> {
+		const worker = this.start();
+		const input = await copyInSlices(task.input);
 		const { promise, resolve, reject } = Promise.withResolvers<Uint8Array>();
 		const stop = (reason: Error) => {
 			this.close();
@@ -77,7 +82,10 @@ export class Views {
 			() => stop(new Error(`${task.view} was stopped after ${Math.round(limitMs)} ms`)),
 			limitMs,
 		);
-		worker.once("message", onReply).once("error", stop).postMessage(task);
+		worker
+			.once("message", onReply)
+			.once("error", stop)
+			.postMessage({ ...task, input }, [input.buffer]);
 		this.#signal?.addEventListener("abort", onAbort);
 		if (this.#signal?.aborted) onAbort();
 		return promise.finally(() => {
@@ -86,4 +94,14 @@ export class Views {
 			worker.off("message", onReply).off("error", stop);
 		});
 	}
+}
+
+/** Left to itself, postMessage would copy at one go all of the larger buffer that the input may be a part of. */
+async function copyInSlices(bytes: Uint8Array): Promise<Uint8Array<ArrayBuffer>> {
+	const copy = new Uint8Array(bytes.length);
+	for (let start = 0; start < bytes.length; start += SLICE_BYTES) {
+		await breathe();
+		copy.set(bytes.subarray(start, start + SLICE_BYTES), start);
+	}
+	return copy;
 }

@@ -213,6 +213,6 @@ describe("multipart", () => {
 				given.map(({ name, filename, bytes }) => [name, filename, sha256(bytes)]),
 			);
 		};
-		await fc.assert(fc.asyncProperty(parts, holds), property(80));
+		await fc.assert(fc.property(parts, holds), property(80));
 	});
 });

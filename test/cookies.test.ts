@@ -174,7 +174,7 @@ test("jars go both ways with curl", async () => {
 	expect(lines("ours")).toEqual(lines("theirs"));
 });
 
-test("any jar that is written reads back the same", () => {
+test("any jar that is written reads back the same", async () => {
 	const bytes = fc
 		.string({ unit: fc.constantFrom(...'a#="\\ ,\xe9\xa0\x85\xff') })
 		.map((text) => text.replace(/^ +| +$/g, ""));
@@ -191,5 +191,5 @@ test("any jar that is written reads back the same", () => {
 	const holds = (cookies) => {
 		expect(readCookieFile(join(cwd, write("jar", formatCookieFile(cookies))))).toEqual(cookies);
 	};
-	fc.assert(fc.property(fc.array(cookie), holds), property(200));
+	await fc.assert(fc.property(fc.array(cookie), holds), property(200));
 });

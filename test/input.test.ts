@@ -240,7 +240,7 @@ test("any JSON value as arguments gives a coded error", async () => {
 		expect(ERROR_CODES).toContain(error.code);
 		expect(error.issues.length).toBeGreaterThan(0);
 	};
-	await fc.assert(fc.asyncProperty(fc.oneof(wild, unsendable, unsendable), holds), property(600));
+	await fc.assert(fc.property(fc.oneof(wild, unsendable, unsendable), holds), property(600));
 });
 
 test("any JSON value as a body arrives unchanged, or is refused", async () => {
@@ -254,5 +254,5 @@ test("any JSON value as a body arrives unchanged, or is refused", async () => {
 		if (arrived === undefined) expect((await failure(args)).message).toMatch(/rounded|inside a string/);
 		else expect(arrived).toBe(JSON.stringify(value));
 	};
-	await fc.assert(fc.asyncProperty(fc.jsonValue({ stringUnit: "binary" }), holds), property(150));
+	await fc.assert(fc.property(fc.jsonValue({ stringUnit: "binary" }), holds), property(150));
 });

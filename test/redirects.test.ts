@@ -152,7 +152,7 @@ describe("to another origin", () => {
 	});
 });
 
-test("any decision resolves as URL does, and keeps credentials with their origin", () => {
+test("any decision resolves as URL does, and keeps credentials with their origin", async () => {
 	const path = fc
 		.array(fc.constantFrom("a", "b.c", ".", "..", "%20"), { maxLength: 4 })
 		.map((segments) => segments.join("/"));
@@ -206,5 +206,5 @@ test("any decision resolves as URL does, and keeps credentials with their origin
 			keepsBody,
 		]);
 	};
-	fc.assert(fc.property(cases, holds), property(2000));
+	await fc.assert(fc.property(cases, holds), property(2000));
 });

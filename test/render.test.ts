@@ -40,7 +40,7 @@ describe("the call", () => {
 		expect(plain(drawCall(args))).toBe(line);
 	});
 
-	test("is one line that fits, whatever has streamed in so far", () => {
+	test("is one line that fits, whatever has streamed in so far", async () => {
 		const any = fc.jsonValue({ stringUnit: "binary", maxDepth: 2 });
 		const group = fc.oneof(any, fc.record({ type: any, path: any, jq: any }));
 		const args = fc.oneof(
@@ -49,7 +49,7 @@ describe("the call", () => {
 		);
 		const holds = (value, width) =>
 			drawCall(value, width).length === 1 && visibleWidth(drawCall(value, width)[0]) <= width;
-		fc.assert(fc.property(args, fc.integer({ min: 10, max: 130 }), holds), property(500));
+		await fc.assert(fc.property(args, fc.integer({ min: 10, max: 130 }), holds), property(500));
 	});
 });
 

@@ -5,6 +5,10 @@ const TAG = new RegExp(
 	"gis",
 );
 
+const VALUE_OF = Object.fromEntries(
+	["href", "alt", "colspan", "rowspan"].map((name) => [name, new RegExp(`\\s${name}\\s*=\\s*["']?([^"'\\s]+)`, "i")]),
+);
+
 /** mdream leaves these, and all that is inside them, as raw HTML. @type {Record<string, string>} */
 const PLAIN_TAGS = { dl: "div", dt: "p", dd: "div", details: "div", summary: "p" };
 
@@ -52,7 +56,7 @@ export function tidyHtml(html) {
  * @param {string} name
  */
 function attribute(attributes, name) {
-	return new RegExp(`\\s${name}\\s*=\\s*["']?([^"'\\s]+)`, "i").exec(attributes)?.[1];
+	return VALUE_OF[name]?.exec(attributes)?.[1];
 }
 
 /**

@@ -109,7 +109,7 @@ async function play(script, lane) {
 }
 
 async function playAll(count, round) {
-	const queue = [...fc.sample(fc.noBias(scripts), { numRuns: count, seed: seed * 10 + round })];
+	const queue = await fc.sample(fc.noBias(scripts), { numRuns: count, seed: seed * 10 + round });
 	const lanes = Array.from({ length: AT_ONCE }, async (_, lane) => {
 		for (let script = queue.pop(); script; script = queue.pop()) {
 			await play(script, lane).catch((error) => faults.push(`${error.message}: ${JSON.stringify(script)}`));

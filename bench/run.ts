@@ -1,0 +1,22 @@
+// Prints the tables of docs/performance.md. Name sections to run only those.
+import { execFileSync } from "node:child_process";
+import { availableParallelism, cpus } from "node:os";
+import { memory, stalls, startup } from "./footprint.ts";
+import { closeRig } from "./rig.ts";
+import { features, rendering, small, transfers } from "./speed.ts";
+import { tokens } from "./tokens.ts";
+
+const SECTIONS = { small, transfers, memory, stalls, startup, features, rendering, tokens };
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(SECTIONS);
+
+try {
+	const unknown = names.find((name) => !(name in SECTIONS));
+	if (unknown) throw new Error(`No section is called ${unknown}. There are: ${Object.keys(SECTIONS).join(", ")}`);
+	const versionOf = (program) => execFileSync(program, ["--version"], { encoding: "utf8" }).match(/\d[\d.]+/)[0];
+	console.log(
+		`${availableParallelism()} cores of ${cpus()[0].model}, Node ${process.versions.node}, curl ${versionOf("curl")}, jq ${versionOf("jq")}`,
+	);
+	for (const name of names) await SECTIONS[name]();
+} finally {
+	closeRig();
+}

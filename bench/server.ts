@@ -1,0 +1,72 @@
+// The benchmark's server, in a process of its own. It sends its ports and its CA to its parent.
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { brotliCompressSync, constants, deflateSync, gzipSync, zstdCompressSync } from "node:zlib";
+import { ca } from "../test/support/certificates.ts";
+import { docsPage, png, userList } from "../test/support/samples.ts";
+import { startServer } from "../test-server.ts";
+
+const BLOCK = randomBytes(4 << 20);
+const JSON_TYPE = { "content-type": "application/json" };
+const COMPRESS = {
+	gzip: gzipSync,
+	deflate: deflateSync,
+	zstd: zstdCompressSync,
+	br: (bytes) => brotliCompressSync(bytes, { params: { [constants.BROTLI_PARAM_QUALITY]: 4 } }),
+};
+
+/** Each gives the headers and the body for a size, and is asked once. */
+const DOCUMENTS = {
+	json: (count, coding) =>
+		coding
+			? [{ ...JSON_TYPE, "content-encoding": coding }, COMPRESS[coding](userList(count))]
+			: [JSON_TYPE, userList(count)],
+	html: (sections) => [{ "content-type": "text/html; charset=utf-8" }, docsPage(sections)],
+	png: (side) => [
+		{ "content-type": "image/png" },
+		png(
+			side,
+			side,
+			randomBytes((side + 1) * side).map((byte, at) => (at % (side + 1) ? byte : 0)),
+		),
+	],
+};
+const made = new Map();
+
+async function answer(request, response) {
+	const [, kind, digits, variant] = request.url.split("/");
+	const size = Number(digits);
+	if (kind === "bytes") {
+		response.writeHead(200, { "content-length": size });
+		for (let left = size; left > 0; left -= BLOCK.length) {
+			if (!response.write(BLOCK.subarray(0, left))) await once(response, "drain");
+		}
+		return response.end();
+	}
+	if (kind === "events") {
+		response.writeHead(200, { "content-type": "text/event-stream" });
+		let id = 0;
+		const ticker = setInterval(() => response.write(`data: {"id":${id++},"state":"running"}\n\n`), 20);
+		return response.on("close", () => clearInterval(ticker));
+	}
+	if (kind === "redirect")
+		return response
+			.writeHead(302, { location: size > 1 ? `/redirect/${size - 1}` : "/json/1", "content-length": 0 })
+			.end();
+	if (request.method !== "GET" && request.method !== "HEAD") await once(request.resume(), "end");
+	if (!DOCUMENTS[kind]) return response.writeHead(404, JSON_TYPE).end('{"error":"not found"}');
+	if (!made.has(request.url))
+		made.set(
+			request.url,
+			DOCUMENTS[kind](size, variant).map((item, index) => (index ? Buffer.from(item) : item)),
+		);
+	const [headers, body] = made.get(request.url);
+	response.writeHead(200, { ...headers, "content-length": body.length }).end(body);
+}
+
+const servers = [await startServer(answer, { early: true }), await startServer(answer, { early: true, tls: true })];
+setInterval(() => {
+	for (const { requests } of servers) requests.length = 0;
+}, 200);
+process.on("disconnect", () => process.exit());
+process.send({ http: servers[0].url, https: servers[1].url, ca: ca.cert });
