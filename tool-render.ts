@@ -9,7 +9,7 @@ export interface RenderedDetails {
 	progress?: Progress;
 }
 
-const MIN_URL_WIDTH = 24;
+const MIN_NOTES_WIDTH = 14;
 
 /** Pi draws every row on every frame, so the lines are kept until the width or the theme changes. */
 function component(draw: (width: number) => string[]): Component {
@@ -50,8 +50,8 @@ export function renderCall(args: unknown, theme: Theme): Component {
 	const title = theme.fg("toolTitle", theme.bold(`http ${method}`.trim()));
 	const suffix = notes.length > 0 ? ` ${notes.join(" · ")}` : "";
 	return component((width) => {
-		// The URL gives way to the notes, down to a width at which it still says where the call goes.
-		const urlWidth = Math.max(MIN_URL_WIDTH, width - visibleWidth(title) - 1 - visibleWidth(suffix));
+		// The URL matters most, but a long one leaves room for the start of the notes.
+		const urlWidth = Math.max(1, width - visibleWidth(title) - 1 - Math.min(visibleWidth(suffix), MIN_NOTES_WIDTH));
 		const shownUrl = inert(truncateToWidth(url || "…", urlWidth, "…"));
 		return [truncateToWidth(`${title} ${theme.fg("accent", shownUrl)}${theme.fg("muted", suffix)}`, width, "…")];
 	});

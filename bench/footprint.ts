@@ -62,6 +62,8 @@ export async function stalls() {
 		}
 		row(title, ms(delays.max / 1e6));
 	}
+	const [stopped] = await race([() => tool({ url: `${http}/events`, timeoutMs: 100 }).catch(() => {})], 11);
+	console.log(`\nA timeout of 100 ms on a stream ends the call after ${ms(stopped)} ms.`);
 }
 
 export async function startup() {

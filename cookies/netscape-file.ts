@@ -37,8 +37,9 @@ export function readCookieFile(path: string): StoredCookie[] {
 function parseLine(line: string): StoredCookie | string {
 	const httpOnly = line.startsWith(HTTP_ONLY);
 	const fields = line.slice(httpOnly ? HTTP_ONLY.length : 0).split("\t");
-	// Editors strip the tab before an empty value, and curl reads such a line too.
-	if (fields.length !== 7 && fields.length !== 6) return whyNotSevenFields(line, fields.length);
+	// Editors strip the tab before an empty value, spreadsheets add one after the last, and curl reads both.
+	if (fields.length < 6 || fields.slice(7).some((field) => field.trim() !== ""))
+		return whyNotSevenFields(line, fields.length);
 	const [domain = "", subdomains = "", path = "", secure = "", expires = "", name = "", value = ""] = fields.map(
 		(field) => field.replace(/^ +| +$/g, ""),
 	);

@@ -156,12 +156,8 @@ function bodyLines(body: BodyResult, type: string | undefined, { theme, expanded
 	if (expanded)
 		return ["", ...shown, ...all.slice(start.length).map(plain), ...(body.preview ? [theme.fg("muted", "…")] : [])];
 	const hidden = all.length - start.length;
-	const more =
-		hidden > 0
-			? [
-					`${theme.fg("muted", `... (${hidden} more line${hidden === 1 ? "" : "s"},`)} ${expandHint()}${theme.fg("muted", ")")}`,
-				]
-			: [];
+	const rest = body.preview ? "the rest is saved" : `${hidden} more line${hidden === 1 ? "" : "s"}`;
+	const more = hidden > 0 ? [`${theme.fg("muted", `... (${rest},`)} ${expandHint()}${theme.fg("muted", ")")}`] : [];
 	return [...shown, ...more].map((clipped) => ({ clipped }));
 }
 

@@ -138,6 +138,7 @@ describe("a file as people save it", () => {
 		["in lower case", clean.replaceAll("FALSE", "false")],
 		["with a fractional expiry", clean.replace("4102444800", "4102444800.25")],
 		["with trailing space trimmed", clean.trimEnd()],
+		["with a tab after each line", clean.replaceAll("\n", "\t\n")],
 	])("%s reads the same", async (_title, content) => {
 		const server = await startServer();
 		await call({ url: server.url, cookies: { file: write("jar", content) } });

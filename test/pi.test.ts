@@ -3,7 +3,8 @@ import { once } from "node:events";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, test, vi } from "vitest";
-import { closedPortUrl, reply, startServer } from "../test-server.ts";
+import { closedPortUrl, reply, startProxy, startServer } from "../test-server.ts";
+import { issueCertificate } from "./support/certificates.ts";
 import { cwd, files, pairs, trustCa, write } from "./support/harness.ts";
 import { HOSTS, MODEL_ARGUMENTS, piEnvironment, ROOT, readTree, runPi, startModel } from "./support/pi.ts";
 import { png } from "./support/samples.ts";
@@ -198,6 +199,22 @@ test("a codemode script walks three pages that are too large for the model", asy
 		args: ["--tools", "http,codemode"],
 	});
 	expect([stderr, results[0]]).toEqual(["", expect.stringContaining("sum 180000")]);
+});
+
+test("caFile replaces the roots that Pi trusts, for the target and not for a proxy", async () => {
+	const [server, proxy] = [await startServer(undefined, { tls: true }), await startProxy({ tls: true })];
+	const tls = { caFile: write("other.pem", issueCertificate("Other CA", { isCa: true }).cert) };
+	const calls = [
+		{ url: server.url },
+		{ url: server.url, tls },
+		{ url: server.url, tls, connection: { proxy: proxy.url } },
+	];
+	const { results } = await runPi(HOSTS[1], [calls], { cwd, env: { NODE_EXTRA_CA_CERTS: trustCa().caFile } });
+	expect(parsed(results).map(({ status, error }) => status ?? error.code)).toEqual([
+		200,
+		"HTTP_TLS_FAILED",
+		"HTTP_TLS_FAILED",
+	]);
 });
 
 test("on a Node that is too old, the tool says so", async () => {
