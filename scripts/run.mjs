@@ -56,7 +56,8 @@ function installPackages(env) {
 	const stamp = join(root, "node_modules", ".installed-lockfile");
 	const lock = readFileSync(join(root, "package-lock.json"));
 	const digest = createHash("sha256").update(lock).digest("hex");
-	if (existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
+	// An install with --omit=dev leaves the stamp and removes the tools.
+	if (existsSync(join(root, TASKS.test[0])) && existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
 	run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"], { env, shell: isWindows });
 	writeFileSync(stamp, digest);
 }
