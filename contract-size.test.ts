@@ -48,6 +48,11 @@ describe("what every model turn pays for", () => {
 	});
 });
 
+test("Pi is told that the tool can change things outside it", () => {
+	expect(tool.annotations).toMatchObject({ readOnlyHint: false, openWorldHint: true });
+	expect(JSON.parse(read(join(ROOT, "package.json"))).keywords).toContain("pi-package");
+});
+
 test("a typical compact result is under 450 bytes beyond its body", async () => {
 	const body = JSON.stringify({ id: 7, name: "Ada" });
 	const headers = {

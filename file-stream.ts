@@ -8,7 +8,8 @@ export interface UploadFile {
 	size: number;
 }
 
-export const SMALLEST_READ = 64 * 1024;
+/** The least that is worth a write of its own. */
+export const CHUNK_BYTES = 64 * 1024;
 const LARGEST_READ = 1024 * 1024;
 const FAST_LINK_MS = 50;
 
@@ -41,7 +42,7 @@ export async function* streamFile(file: UploadFile): AsyncGenerator<Buffer> {
 		handle = await open(file.path);
 		const capacity = Math.min(file.size, LARGEST_READ);
 		let [filling, spare] = [Buffer.allocUnsafe(capacity), Buffer.allocUnsafe(capacity)];
-		let readSize = SMALLEST_READ;
+		let readSize = CHUNK_BYTES;
 		let next = fill(handle, filling.subarray(0, readSize));
 		for (let left = file.size; left > 0; ) {
 			const chunk = await next;
@@ -57,7 +58,7 @@ export async function* streamFile(file: UploadFile): AsyncGenerator<Buffer> {
 			const yieldedAt = performance.now();
 			yield chunk;
 			// Large reads are faster, but on a slow link one would take so long that the upload seemed to stall.
-			readSize = performance.now() - yieldedAt < FAST_LINK_MS ? Math.min(readSize * 2, LARGEST_READ) : SMALLEST_READ;
+			readSize = performance.now() - yieldedAt < FAST_LINK_MS ? Math.min(readSize * 2, LARGEST_READ) : CHUNK_BYTES;
 		}
 	} catch (cause) {
 		throw uploadFault(file, cause);

@@ -1,9 +1,8 @@
-import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { Client } from "undici";
 import type { Diagnostics, Hop, HopResponse } from "./request-types.ts";
 import { REDACTED } from "./support/credentials.ts";
-import { codeOf, Fault } from "./support/errors.ts";
+import { Fault } from "./support/errors.ts";
 import { headerValue } from "./support/headers.ts";
 import type { Trace } from "./support/trace.ts";
 import { hasCredentials } from "./support/url.ts";
@@ -115,7 +114,7 @@ export class Transport {
 			this.#connections.push(connection);
 			const exchange = this.#exchange;
 			try {
-				return preferAnswerToWriteError(await connection.open());
+				return await connection.open();
 			} catch (error) {
 				exchange?.fail(error);
 				throw CALL_ENDED;
@@ -123,22 +122,4 @@ export class Transport {
 		});
 		return { route, client };
 	}
-}
-
-/**
- * A server may answer 413 and close in mid-upload. The write that then fails would destroy the socket with the answer
- * unread, so it is left pending: the reading side finds the answer, or else the same closed connection.
- */
-function preferAnswerToWriteError(socket: Socket): Socket {
-	type Done = (error?: Error | null) => void;
-	const unlessClosed =
-		(done: Done): Done =>
-		(error) => {
-			const code = codeOf(error);
-			if (code !== "EPIPE" && code !== "ECONNRESET") done(error);
-		};
-	const { _write: write, _writev: writeMany } = socket;
-	socket._write = (chunk, encoding, done) => write.call(socket, chunk, encoding, unlessClosed(done));
-	socket._writev = (chunks, done) => writeMany?.call(socket, chunks, unlessClosed(done));
-	return socket;
 }

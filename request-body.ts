@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { basename, extname, resolve } from "node:path";
-import { checkUploadFile, readSmallFile, SMALLEST_READ, streamFile, type UploadFile } from "./file-stream.ts";
+import { CHUNK_BYTES, checkUploadFile, readSmallFile, streamFile, type UploadFile } from "./file-stream.ts";
 import type { BodySource, Pair } from "./request-types.ts";
 import type { Issues } from "./support/errors.ts";
 import { checkHeaders, checkHeaderText, headerValue, isToken, parseContentType } from "./support/headers.ts";
@@ -148,14 +148,14 @@ function sourceOf(segments: Segment[], contentType: string): BodySource {
 	const length = segments.reduce((sum, segment) => sum + sizeOf(segment), 0);
 	const isInMemory = segments.every(Buffer.isBuffer);
 	// A large body streams even from memory, so that what has been sent of it is known.
-	const open = () => (isInMemory && length <= SMALLEST_READ ? Buffer.concat(segments) : streamSegments(segments));
+	const open = () => (isInMemory && length <= CHUNK_BYTES ? Buffer.concat(segments) : streamSegments(segments));
 	return { length, contentType, readsFiles: !isInMemory, open };
 }
 
 const sizeOf = (segment: Segment) => (Buffer.isBuffer(segment) ? segment.length : segment.size);
 
 function* slices(bytes: Buffer): Generator<Buffer> {
-	for (let start = 0; start < bytes.length; start += SMALLEST_READ) yield bytes.subarray(start, start + SMALLEST_READ);
+	for (let start = 0; start < bytes.length; start += CHUNK_BYTES) yield bytes.subarray(start, start + CHUNK_BYTES);
 }
 
 /** Small segments are joined, so that a thousand parts are not three thousand writes. */
@@ -167,11 +167,11 @@ async function* streamSegments(segments: Segment[]): AsyncGenerator<Buffer> {
 		return Buffer.concat(batch.splice(0));
 	};
 	for (const segment of segments) {
-		if (sizeOf(segment) <= SMALLEST_READ) {
+		if (sizeOf(segment) <= CHUNK_BYTES) {
 			const bytes = Buffer.isBuffer(segment) ? segment : readSmallFile(segment);
 			batch.push(bytes);
 			batchSize += bytes.length;
-			if (batchSize >= SMALLEST_READ) yield flush();
+			if (batchSize >= CHUNK_BYTES) yield flush();
 		} else {
 			if (batchSize > 0) yield flush();
 			yield* Buffer.isBuffer(segment) ? slices(segment) : streamFile(segment);

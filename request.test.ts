@@ -1,6 +1,8 @@
 import dns from "node:dns";
+import { once } from "node:events";
 import net from "node:net";
-import { describe, expect, test, vi } from "vitest";
+import { Worker } from "node:worker_threads";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { allClosed, call, failure, output, pairs, refusal, sha256, trustCa, write } from "./test/support/harness.ts";
 import { closedPortUrl, listen, reply, startRawServer, startServer } from "./test-server.ts";
 
@@ -157,6 +159,22 @@ describe("time", () => {
 			vi.spyOn(dns, "lookup").mockImplementation(reached);
 			return { args: { url: "http://stalled.test" }, outcome: "not_sent" };
 		},
+		async connect(reached) {
+			// A listener whose thread is blocked, and whose queue is full, completes no more connections.
+			const listener = new Worker(
+				`const server = require("net").createServer().listen({ host: "127.0.0.1", port: 0, backlog: 1 }, () => {
+					require("worker_threads").parentPort.postMessage(server.address().port);
+					Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0);
+				});`,
+				{ eval: true },
+			);
+			const [port] = await once(listener, "message");
+			const queued = Array.from({ length: 4 }, () => net.connect(port, "127.0.0.1").on("error", () => {}));
+			await once(queued[0], "connect");
+			onTestFinished(() => Promise.all([...queued.map((socket) => socket.destroy()), listener.terminate()]));
+			setTimeout(reached, 200);
+			return { args: { url: `http://127.0.0.1:${port}` }, outcome: "not_sent" };
+		},
 		async proxy(reached) {
 			const server = await startRawServer(reached);
 			return { server, args: { url: "https://api.test", connection: { proxy: server.url } }, outcome: "not_sent" };
@@ -205,7 +223,7 @@ describe("time", () => {
 		if (server) await allClosed(server);
 	});
 
-	test.each(["resolve", "proxy", "tls"])("connectTimeoutMs covers phase %s", async (phase) => {
+	test.each(["resolve", "connect", "proxy", "tls"])("connectTimeoutMs covers phase %s", async (phase) => {
 		const { args } = await STALLS[phase](() => {});
 		const error = await failure({ ...args, connection: { ...args.connection, connectTimeoutMs: 200 } });
 		expect(error).toMatchObject({ code: "HTTP_TIMEOUT", phase, message: expect.stringContaining("connectTimeoutMs") });

@@ -96,11 +96,12 @@ export function startRawServer(answer) {
 	);
 }
 
-/** A URL on which nothing listens. */
+/** A URL on which nothing listens. It is the near end of an open connection, so no later server can get its port. */
 export async function closedPortUrl() {
-	const { url, close } = await listen(net.createServer());
-	close();
-	return url;
+	const { port } = await listen(net.createServer());
+	const socket = net.connect({ port, host: "127.0.0.1", localAddress: "127.0.0.1" }).on("error", () => {});
+	await once(socket, "connect");
+	return `http://127.0.0.1:${socket.localPort}`;
 }
 
 /** A proxy that forwards and tunnels to loopback only. With `authorization` it answers 407 to any other. */

@@ -115,7 +115,8 @@ function readList(value: unknown, schema: Schema, place: Place): unknown {
 function readHeaderSelection(value: unknown, schema: Schema, place: Place): unknown {
 	const names = readList(fromJsonString(value), schema, { ...place, field: "" });
 	const word = String(names).toLowerCase();
-	return word === "all" || word === "none" ? word : names;
+	if (word === "all" || word === "true") return "all";
+	return word === "none" || word === "false" ? "none" : names;
 }
 
 function readString(value: unknown, schema: Schema, { path, field, issues }: Place): unknown {

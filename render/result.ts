@@ -45,7 +45,7 @@ export function errorLines(error: ErrorDetails, view: View): Line[] {
 		lines.push(...issues.map((issue) => `${theme.fg("warning", inertLine(issue.path))} ${inert(issue.message)}`));
 	} else {
 		const cause = causeCode && !message.includes(causeCode) ? theme.fg("muted", inertLine(` (${causeCode})`)) : "";
-		lines.push(inert(message) + cause);
+		lines.push(inert(hideCredentials(message)) + cause);
 	}
 	if (certificate && expanded) {
 		const { subject, issuer, altNames, validTo } = certificate;
@@ -123,11 +123,7 @@ function detailLines(
 		tls?.verified === false && "not verified",
 	];
 	const shownValue = (name: string, value: string) =>
-		name === "set-cookie"
-			? value.replace(/=[^;]+/, `=${REDACTED}`)
-			: name === "location"
-				? hideCredentials(value)
-				: value;
+		name === "set-cookie" ? value.replace(/=[^;]+/, `=${REDACTED}`) : hideCredentials(value);
 	return [
 		...(hops ? [...hops, `  → ${hideCredentials(url)}`] : []).map((hop) => theme.fg("muted", inertLine(hop))),
 		...headers.flatMap(({ name, value }) => labelled({ [`${name}:`]: shownValue(name, value) || " " }, theme)),

@@ -16,7 +16,7 @@ export function hideCredentials(url: string): string {
 	return url
 		.replace(/^([^/]*\/\/)[^/?#]*@/, `$1${REDACTED}@`)
 		.replace(/^([^/]*\/\/)[^/?#@:[]*:(?!\d*$)[^/?#@]*$/, `$1${REDACTED}`)
-		.replace(/([?&#])([^=&#?]+)=([^&#]+)/g, (pair, lead, name, value) =>
+		.replace(/([?&#])([^=&#?]+)=([^&#\s>]+)/g, (pair, lead, name, value) =>
 			isCredentialName(name) && !/^\{\{\w+\}\}$/.test(value) ? `${lead}${name}=${REDACTED}` : pair,
 		);
 }

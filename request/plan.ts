@@ -6,7 +6,7 @@ import { findSavedBody } from "../response-body.ts";
 import type { TimeLimit } from "../support/deadline.ts";
 import { type Issues, MAX_TIMER_MS } from "../support/errors.ts";
 import { headerValue, isToken } from "../support/headers.ts";
-import { hasCredentials, isHttp, parseUrl, withQuery } from "../support/url.ts";
+import { hasCredentials, isFileUrl, isHttp, parseUrl, withQuery } from "../support/url.ts";
 import type { HttpInput } from "../tool-schema.ts";
 import { planConnection } from "./plan-connection.ts";
 import { planHeaders } from "./plan-headers.ts";
@@ -54,7 +54,7 @@ export function planCall(
 		return { response: planResponse(input, method, context, issues), delayMs, timeLimit };
 	};
 
-	if (/^\s*file:\/\//i.test(input.url)) {
+	if (isFileUrl(input.url)) {
 		const savedBody = issues.attempt("url", () => findSavedBody(input.url, cwd));
 		checkSavedBodyCall(input, method, issues);
 		const common = planCommon(false);

@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { setImmediate as breathe } from "node:timers/promises";
 import { toWire } from "../support/headers.ts";
 import { percentEncode, percentEncodeBytes } from "../support/url.ts";
@@ -15,8 +16,8 @@ interface Needle {
 }
 
 const SCREENED_STEPS = 4;
-const MAX_COOKIES = 20;
-const WINDOW = 256 * 1024;
+const WINDOW = 16 * 1024;
+const LONGEST_STALL_MS = 10;
 const LONGEST_SPELLING = 128;
 const RUNS_OFF_THE_END = -2;
 const NO_MATCH = -1;
@@ -38,15 +39,23 @@ const OWN_FIELDS = new Set([
 export class Redactor {
 	readonly #needles: Needle[] = [];
 	/** Finds where a needle may start, far faster than trying each at every byte. */
-	#screen = /(?!)/g;
+	#screen: RegExp | undefined;
 
 	add(name: string, value: string): void {
-		// Servers trim header values, and echo only the token of "Bearer …", or one cookie of several.
-		const credential = /^\w+ (\S{8,})$/.exec(value)?.[1] ?? value;
-		const cookies = [...value.matchAll(/(?:^|; ?)[\w.-]+=([^\s;=][^\s;]{7,})/g)].map((match) => match[1] ?? value);
-		for (const part of new Set([value, value.trim(), credential, ...cookies.slice(0, MAX_COOKIES)])) {
-			if (part.length >= SCREENED_STEPS) this.#addPart(`{{${name}}}`, part);
-		}
+		const parts = new Set([
+			value,
+			// Servers trim and decode values, change their line ends, and echo only the token of "Bearer …".
+			value.trim(),
+			percentDecode(value),
+			value.replace(/\r?\n/g, "\n"),
+			value.replace(/\r?\n/g, "\r\n"),
+			value.replace(/^(bearer|basic|token|bot|apikey) +/i, ""),
+			// These are how it stands in a body, which a server may echo in base64.
+			jsonEscape(value),
+			new URLSearchParams({ "": value }).toString().slice(1),
+		]);
+		for (const part of parts) if (part.length >= SCREENED_STEPS) this.#addPart(`{{${name}}}`, part);
+		this.#screen = undefined;
 	}
 
 	#addPart(placeholder: string, value: string): void {
@@ -68,10 +77,6 @@ export class Redactor {
 			}),
 		];
 		this.#needles.push(...ways.map((way) => ({ placeholder, ...way })));
-		const patternOf = (spellings: string[]) =>
-			`(?:${spellings.map((text) => text.replace(/[!-/:-@[-^`{-~]/g, "\\$&")).join("|")})`;
-		const starts = this.#needles.map(({ steps }) => steps.slice(0, SCREENED_STEPS).map(patternOf).join(""));
-		this.#screen = new RegExp(starts.join("|"), "g");
 	}
 
 	redactText(text: string): string {
@@ -94,19 +99,24 @@ export class Redactor {
 
 	/** An incomplete body also loses an end that could be the start of a secret. */
 	async redactBytes(bytes: Buffer, complete: boolean): Promise<Buffer> {
+		let breathedAt = performance.now();
 		const text = bytes.toString("latin1");
 		const changed: Buffer[] = [];
 		let unchanged = 0;
 		for (const piece of this.#pieces(text, complete)) {
 			if (changed.length === 0 && piece === text.slice(unchanged, unchanged + piece.length)) unchanged += piece.length;
 			else changed.push(Buffer.from(piece, "latin1"));
-			if (text.length > WINDOW) await breathe();
+			if (performance.now() - breathedAt < LONGEST_STALL_MS) continue;
+			await breathe();
+			breathedAt = performance.now();
 		}
 		return unchanged === bytes.length ? bytes : Buffer.concat([bytes.subarray(0, unchanged), ...changed]);
 	}
 
 	/** Yields the redacted text a window at a time. */
 	*#pieces(text: string, complete: boolean): Generator<string> {
+		this.#screen ??= screenFor(this.#needles);
+		const screen = this.#screen;
 		let done = 0;
 		let piece = "";
 		const replaceAt = (start: number) => {
@@ -128,8 +138,8 @@ export class Redactor {
 			const windowEnd = Math.min(base + WINDOW, screenedEnd);
 			const window = text.slice(base, windowEnd + screenedLength);
 			for (let from = Math.max(base, done); from < windowEnd; ) {
-				this.#screen.lastIndex = from - base;
-				const start = base + (this.#screen.exec(window)?.index ?? window.length);
+				screen.lastIndex = from - base;
+				const start = base + (screen.exec(window)?.index ?? window.length);
 				if (start < windowEnd) replaceAt(start);
 				from = Math.max(start + 1, done);
 			}
@@ -153,6 +163,13 @@ export class Redactor {
 		}
 		return best;
 	}
+}
+
+function screenFor(needles: Needle[]): RegExp {
+	const patternOf = (spellings: string[]) =>
+		`(?:${spellings.map((text) => text.replace(/[!-/:-@[-^`{-~]/g, "\\$&")).join("|")})`;
+	const starts = new Set(needles.map(({ steps }) => steps.slice(0, SCREENED_STEPS).map(patternOf).join("")));
+	return new RegExp([...starts].join("|") || "(?!)", "g");
 }
 
 /** Follows every reading at once, because one spelling can be the start of another: "%" and "%25", "\" and "\\". */

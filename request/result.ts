@@ -47,7 +47,7 @@ export function buildResult(
 		name,
 		value: isCredentialName(name) ? REDACTED : fromWire(value),
 	}));
-	if (firstSent.body) headers.push({ name: "Content-Length", value: String(firstSent.body.length) });
+	if (firstSent.body?.length) headers.push({ name: "Content-Length", value: String(firstSent.body.length) });
 	result.request = { method: firstSent.method, url: firstSent.url.href, headers };
 	result.redirects = trace.redirects;
 	result.connection = diagnostics.connection;

@@ -1,6 +1,7 @@
 import type { BodySecrets, Pair } from "../request-types.ts";
 import type { Issues } from "../support/errors.ts";
-import { percentEncode } from "../support/url.ts";
+import { headerValues } from "../support/headers.ts";
+import { isFileUrl, percentEncode } from "../support/url.ts";
 import type { BodyInput, HttpInput } from "../tool-schema.ts";
 import { Redactor } from "./redactor.ts";
 import { checkSecret, fromEarlierCapture, fromEnvironment, fromFile, storeCapture } from "./secret-sources.ts";
@@ -39,7 +40,7 @@ export class Secrets implements BodySecrets {
 			if (!loaded[index]) return;
 			const isUsed = this.#uses.includes(name);
 			// Declaring a secret for a saved body only redacts it.
-			if (!isUsed && capture === undefined && !/^file:/i.test(input.url)) {
+			if (!isUsed && capture === undefined && !isFileUrl(input.url)) {
 				issues.add(`secrets[${index}]`, `is not used: write {{${name}}} in the URL, a header value, auth or the body`);
 			} else if (isUsed && !this.#values.has(name)) {
 				issues.add(`secrets[${index}]`, `{{${name}}} is used in the call that first captures it`);
@@ -91,12 +92,15 @@ export class Secrets implements BodySecrets {
 
 	#fillUrl(url: string): string {
 		// A host comes back in lower case, in results and in errors.
-		const host = /\/\/(?:[^/?#]*@)?([^/?#]*)/.exec(url)?.[1] ?? "";
-		for (const [, name = ""] of host.matchAll(PLACEHOLDER)) {
-			const value = this.#values.get(name);
-			if (value) this.redactor.add(name, value.toLowerCase());
-		}
+		this.#alsoRedact(/\/\/(?:[^/?#]*@)?([^/?#]*)/.exec(url)?.[1] ?? "", (value) => [value.toLowerCase()]);
 		return this.#fill(url, percentEncode);
+	}
+
+	/** Adds what the secrets that `text` names turn into in that place. */
+	#alsoRedact(text: string, formsOf: (value: string) => string[]): void {
+		for (const [, name = ""] of text.matchAll(PLACEHOLDER)) {
+			for (const form of formsOf(this.#values.get(name) ?? "")) this.redactor.add(name, form);
+		}
 	}
 
 	#fillInput(original: HttpInput): HttpInput {
@@ -105,6 +109,9 @@ export class Secrets implements BodySecrets {
 		input.url = this.#fillUrl(input.url);
 		if (input.requestTarget) input.requestTarget = this.#fillUrl(input.requestTarget);
 		if (connection?.proxy) connection.proxy = this.#fillUrl(connection.proxy);
+		// A server sets and echoes cookies one by one. Short values, such as "dark", are no secret.
+		const cookieLists = [cookies?.value, ...headerValues(input.headers ?? [], "cookie")];
+		this.#alsoRedact(cookieLists.join(), (value) => value.match(/(?<==)[^\s;]{8,}/g) ?? []);
 		for (const header of input.headers ?? []) {
 			if (this.#holdsSecret(() => this.#fillFields(header, "value"))) this.inHeaders.add(header);
 		}
@@ -122,6 +129,7 @@ export class Secrets implements BodySecrets {
 		for (const part of body.parts ?? []) {
 			this.#fillFields(part, "name", "filename");
 			for (const header of part.headers ?? []) this.#fillFields(header, "value");
+			part.rawHeaderLines &&= part.rawHeaderLines.map((line) => this.#fill(line));
 			if (part.content.type === "text") this.#fillFields(part.content, "value");
 		}
 	}

@@ -13,23 +13,24 @@ const BOMB_RATIO = 200;
 /** "deflate" should be zlib, and is often raw. A zlib stream names its method, 8, in its first four bits. */
 const isZlib = (start: Buffer) => ((start[0] ?? 0) & 0x0f) === 8;
 
-const DECODERS = new Map<
-	string,
-	(start: Buffer, options: { chunkSize: number; readableHighWaterMark: number }) => Transform
->([
-	["gzip", (_start, options) => createGunzip(options)],
-	["x-gzip", (_start, options) => createGunzip(options)],
-	["deflate", (start, options) => (isZlib(start) ? createInflate(options) : createInflateRaw(options))],
-	["br", (_start, options) => createBrotliDecompress(options)],
-	["zstd", (_start, options) => createZstdDecompress(options)],
-]);
+type DecoderOptions = { chunkSize: number; readableHighWaterMark: number };
+
+const DECODERS = {
+	gzip: createGunzip,
+	"x-gzip": createGunzip,
+	deflate: (options, start) => (isZlib(start) ? createInflate(options) : createInflateRaw(options)),
+	br: createBrotliDecompress,
+	zstd: createZstdDecompress,
+} satisfies Record<string, (options: DecoderOptions, start: Buffer) => Transform>;
+
+type Coding = keyof typeof DECODERS;
 
 /** The known codings, in the order in which to undo them. Servers also put "identity", "none" or a charset here. */
-export function codingsOf({ headers }: HopResponse): string[] {
+export function codingsOf({ headers }: HopResponse): Coding[] {
 	const named = headerValues(headers, "content-encoding").flatMap((value) => value.toLowerCase().split(","));
 	return named
 		.map((coding) => coding.trim())
-		.filter((coding) => DECODERS.has(coding))
+		.filter((coding): coding is Coding => Object.hasOwn(DECODERS, coding))
 		.reverse();
 }
 
@@ -51,7 +52,7 @@ export function refuseBomb({ decodedBytes, receivedBytes }: Trace): void {
 export const isCorrupt = (failure: unknown) =>
 	failure instanceof Fault && failure.code === "HTTP_RESPONSE_FAILED" && codeOf(failure.facts.cause) !== "Z_BUF_ERROR";
 
-async function* decode(source: AsyncIterable<Buffer>, coding: string): AsyncGenerator<Buffer> {
+async function* decode(source: AsyncIterable<Buffer>, coding: Coding): AsyncGenerator<Buffer> {
 	let sourceFailure: unknown;
 	// A failed source only ends the input, so that what had arrived is still decoded.
 	async function* untilFailure(): AsyncGenerator<Buffer> {
@@ -68,8 +69,8 @@ async function* decode(source: AsyncIterable<Buffer>, coding: string): AsyncGene
 			// Each chunk of output costs a trip through the thread pool, and each buffer costs its pages.
 			const chunkSize = first.value.length < 2048 ? 32 * 1024 : 512 * 1024;
 			// With room for a few chunks, the next is decoded while this one is hashed and written.
-			const decoder = DECODERS.get(coding)?.(first.value, { chunkSize, readableHighWaterMark: chunkSize * 4 });
-			if (!decoder) throw new Error("no decoder");
+			const options: DecoderOptions = { chunkSize, readableHighWaterMark: chunkSize * 4 };
+			const decoder = DECODERS[coding](options, first.value);
 			decoder.write(first.value);
 			yield* pipeline(input, decoder, () => {});
 		}

@@ -71,9 +71,7 @@ async function captureSecrets(source: Source, reader: Reader): Promise<string | 
 		try {
 			const output = await runJq(filter, source, text, reader).catch((error: unknown) => {
 				// jq's messages quote the data, which is not redacted yet.
-				throw new Error(
-					reasonOf(error).startsWith("the body is not JSON") ? "the body is not JSON" : "the filter failed",
-				);
+				throw error instanceof Fault ? error : new Error("the filter failed, or the body is not JSON");
 			});
 			const found = output.toString().split("\n");
 			const [line = ""] = found;

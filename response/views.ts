@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { createRequire } from "node:module";
 import { setImmediate as breathe } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { Fault } from "../support/errors.ts";
+import { aborted } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import type { Task } from "./views/task.js";
 
@@ -75,7 +75,7 @@ export class Views {
 			this.close();
 			reject(reason);
 		};
-		const onAbort = () => stop(new Fault("HTTP_ABORTED", "the call was aborted"));
+		const onAbort = () => stop(aborted());
 		const onReply = (reply: Uint8Array | string) =>
 			typeof reply === "string" ? reject(new Error(reply)) : resolve(reply);
 		const timer = setTimeout(

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Fault } from "./errors.ts";
+import { aborted, Fault } from "./errors.ts";
 import type { Trace } from "./trace.ts";
 
 /** A limit on the whole call, or on the time between two bytes. */
@@ -35,7 +35,8 @@ export class Deadline {
 
 	start(limit: TimeLimit): void {
 		this.#trace.networkStartedAt = performance.now();
-		const expire = (message: string) => () => this.#end("HTTP_TIMEOUT", message);
+		const expire = (message: string) => () =>
+			this.#controller.abort(new Fault("HTTP_TIMEOUT", message, { phase: this.#trace.phase }));
 		if ("totalMs" in limit) {
 			this.#endsAt = performance.now() + limit.totalMs;
 			this.#timer = setTimeout(expire(`timeoutMs ran out after ${limit.totalMs} ms`), limit.totalMs);
@@ -51,9 +52,5 @@ export class Deadline {
 		this.#hostSignal?.removeEventListener("abort", this.#onHostAbort);
 	}
 
-	readonly #onHostAbort = () => this.#end("HTTP_ABORTED", "the call was aborted");
-
-	#end(code: "HTTP_ABORTED" | "HTTP_TIMEOUT", message: string): void {
-		this.#controller.abort(new Fault(code, message, { phase: this.#trace.phase }));
-	}
+	readonly #onHostAbort = () => this.#controller.abort(aborted({ phase: this.#trace.phase }));
 }

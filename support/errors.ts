@@ -19,6 +19,8 @@ export class Fault extends Error {
 	}
 }
 
+export const aborted = (facts?: FaultFacts) => new Fault("HTTP_ABORTED", "the call was aborted", facts);
+
 const CODE_OF_FIELD = new Map<string, ErrorCode>([
 	["url", "HTTP_INVALID_URL"],
 	["method", "HTTP_INVALID_URL"],

@@ -10,6 +10,8 @@ export class Trace {
 	networkStartedAt = this.startedAt;
 	firstByteMs: number | null = null;
 	uploadedBytes = 0;
+	/** Set from an early answer until the last byte of the upload has left Node. */
+	uploadPending = false;
 	receivedBytes = 0;
 	decodedBytes = 0;
 	readonly redirects: RedirectRecord[] = [];
@@ -72,7 +74,7 @@ export class Trace {
 
 	/** Whether the last hop was answered before all of its body had gone. */
 	get uploadIncomplete(): boolean {
-		return this.#unsentBytes > 0;
+		return this.#unsentBytes > 0 || this.uploadPending;
 	}
 
 	get requestState(): RequestState {

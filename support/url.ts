@@ -52,6 +52,8 @@ function removeDotSegments(path: string): string {
 	return `/${kept.join("/")}`;
 }
 
+export const isFileUrl = (text: string) => /^\s*file:\/\//i.test(text);
+
 export const isHttp = (site: URL) => site.protocol === "http:" || site.protocol === "https:";
 
 export const hasCredentials = (site: URL) => site.username !== "" || site.password !== "";

@@ -91,14 +91,44 @@ describe("a file", () => {
 		},
 	);
 
-	test("that is accepted and not read is said to be incomplete, and one that is echoed as it goes is not", async () => {
-		const body = { type: "file", path: write("data", Buffer.alloc(30 << 20)) };
-		const deaf = await startRawServer((socket) => socket.pause().write("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"));
-		expect(await call({ url: deaf.url, body })).toMatchObject({ status: 200, uploadIncomplete: true });
-		const echo = await startServer((request, response) => request.pipe(response), { early: true });
-		const result = await call({ url: echo.url, body });
-		expect([result.body.bytes, result.uploadIncomplete]).toEqual([30 << 20, undefined]);
+	test("that is accepted at once and read slowly is still sent whole", async () => {
+		let arrived = 0;
+		const server = await startRawServer((socket, first) => {
+			arrived = first.length - first.indexOf("\r\n\r\n") - 4;
+			socket.pause().write("HTTP/1.1 202 Accepted\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok");
+			setTimeout(() => socket.on("data", ({ length }) => (arrived += length)).resume(), 1500);
+		});
+		const result = await call({ url: server.url, body: { type: "file", path: write("data", Buffer.alloc(20 << 20)) } });
+		expect([result.body.content, result.uploadIncomplete]).toEqual(["ok", undefined]);
+		await vi.waitFor(() => expect(arrived).toBe(20 << 20), { timeout: 5000 });
 	});
+
+	test.each([
+		["resets", (socket) => setTimeout(() => socket.resetAndDestroy(), 200)],
+		["closes", (socket) => socket.destroy()],
+		["never reads", () => {}],
+	])("that is accepted by a server that then %s is said to be incomplete", async (_title, then) => {
+		const server = await startRawServer((socket) =>
+			socket.pause().write("HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok", () => then(socket)),
+		);
+		const result = await call({ url: server.url, body: { type: "file", path: write("data", Buffer.alloc(30 << 20)) } });
+		expect(result).toMatchObject({ status: 200, uploadIncomplete: true, body: { content: "ok" } });
+	});
+
+	test.each([{}, { "content-length": 30 << 20 }])(
+		"that is echoed as it goes (%j) comes back whole",
+		async (headers) => {
+			const echo = await startServer((request, response) => request.pipe(response.writeHead(200, headers)), {
+				early: true,
+			});
+			const result = await call({
+				url: echo.url,
+				body: { type: "file", path: write("data", Buffer.alloc(30 << 20)) },
+				timeoutMs: 9000,
+			});
+			expect([result.body.bytes, result.uploadIncomplete]).toEqual([30 << 20, undefined]);
+		},
+	);
 
 	test.each([false, true])("that is refused in mid-upload gives the server's answer (TLS: %s)", async (tls) => {
 		const refuse = (request, response) =>

@@ -33,6 +33,7 @@ describe("as models write it", () => {
 			{ timeoutMs: 5000, pathAsIs: true, connection: { httpVersion: "2" } },
 		],
 		[{ response: { headers: ["All"] } }, { response: { headers: "all" } }],
+		[{ response: { headers: false } }, { response: { headers: "none" } }],
 		[{ response: { headers: "ETag" } }, { response: { headers: ["ETag"] } }],
 		[{ response: { headers: [], jq: "" } }, { response: { headers: [] } }],
 		[{ response: { headers: "all", maxBytes: 0 } }, { response: { headers: "all", maxBytes: 0 } }],

@@ -93,6 +93,9 @@ describe("the result", () => {
 		expect(await shown({ url: (await startRawServer("")).url })).toMatch(
 			/HTTP_REQUEST_FAILED sent, no response.*\n.*closed \(UND_ERR_SOCKET\)/,
 		);
+		expect(await shown({ url: `${via(await startServer(redirecting), "#self")}&token=hidden` })).toMatch(
+			/LOOP.*token=\[redacted\]/s,
+		);
 		expect(plain(drawResult({ content: [{ type: "text", text: "blocked by a hook" }] }))).toBe("blocked by a hook");
 	});
 

@@ -112,7 +112,8 @@ describe("a secret", () => {
 
 	test.each([
 		[`Bearer ${VALUE}`, `bad token ${VALUE}`],
-		[`theme=dark; id=${VALUE}`, `bad token ${VALUE}`],
+		["abcd%2Befgh%3D", "bad token abcd+efgh="],
+		["p@ssword12", `bad token ${btoa("p%40ssword12")}`],
 		["it's-a_secret", "bad token it\\'s-a\\_secret"],
 		["a&b<c>-secret", "bad token a\\u0026amp;b\\u0026lt;c\\u0026gt;-secret"],
 		["key+a/b=", "bad token key a/b="],
@@ -120,6 +121,25 @@ describe("a secret", () => {
 	])("of %j is hidden in the echo %j", async (value, echo) => {
 		const server = await startServer(reply(echo));
 		expect((await call({ url: server.url, ...bearer, secrets: declare(value) })).body.content).toBe("bad token {{s}}");
+	});
+
+	test("is taken apart into cookies only where it is sent as cookies, and is found with other line ends", async () => {
+		const echoed = async (value, place, echo) =>
+			(await call({ url: (await startServer(reply(echo))).url, ...place, secrets: declare(value) })).body.content;
+		expect(await echoed(`theme=dark; id=${VALUE}`, { cookies: { value: "{{s}}" } }, `dark ${VALUE}`)).toBe(
+			"dark {{s}}",
+		);
+		expect(await echoed("Database=customers;Password=x", bearer, "customers")).toBe("customers");
+		expect(await echoed("one\ntwo", { body: { type: "text", value: "{{s}}" } }, "one\r\ntwo")).toBe("{{s}}");
+	});
+
+	test("is in no progress update", async () => {
+		const server = await startServer((_request, response) =>
+			response.write(VALUE, () => setTimeout(() => response.end(), 600)),
+		);
+		const updates = [];
+		await call({ url: `${server.url}/{{s}}`, secrets: declare() }, { onUpdate: (update) => updates.push(update) });
+		expect([updates.length > 0, JSON.stringify(updates).includes(VALUE)]).toEqual([true, false]);
 	});
 
 	test("opens a client key", async () => {
@@ -272,7 +292,6 @@ test("awkward secrets arrive exactly from every place, and never come back", asy
 	);
 	const holds = async (value, type, basic, response) => {
 		const [fields, extract] = BODIES[type];
-		const updates = [];
 		const args = {
 			url: `${server.url}/first/{{s}}?a={{s}}`,
 			query: pairs(["b", "{{s}}"]),
@@ -284,7 +303,7 @@ test("awkward secrets arrive exactly from every place, and never come back", asy
 			response: { ...response, details: "diagnostic" },
 			secrets: declare(value),
 		};
-		const shown = await output(args, { onUpdate: (update) => updates.push(update) });
+		const shown = await output(args);
 
 		const { url, headers, body } = server.requests.at(-1);
 		const { pathname, searchParams } = new URL(url, server.url);
@@ -305,7 +324,7 @@ test("awkward secrets arrive exactly from every place, and never come back", asy
 		const { content, encoding, sourcePath } = shown.structuredContent.body;
 		const decoded = Buffer.from(content, encoding).toString();
 		const visible =
-			JSON.stringify([shown, updates]).replaceAll(content || "\0", "") + decoded + (sourcePath ? read(sourcePath) : "");
+			JSON.stringify(shown).replaceAll(content || "\0", "") + decoded + (sourcePath ? read(sourcePath) : "");
 		expect(visible).not.toMatch(LEAK);
 		expect(visible).not.toContain(Buffer.from(`me:${value}`).toString("base64").slice(4, 10));
 	};
@@ -332,8 +351,8 @@ test("redaction finds any spelling at any offset, cut anywhere, and changes noth
 		(text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll("'", "&#39;"),
 		(text) => Buffer.from(text, "utf16le"),
 	);
-	// The redactor works in windows of 256 KiB.
-	const offsets = fc.oneof(fc.nat(600), fc.integer({ min: 262_100, max: 262_150 }));
+	// The redactor works in windows of 16 KiB.
+	const offsets = fc.oneof(fc.nat(600), fc.integer({ min: 16_340, max: 16_390 }));
 	const holds = async (value, spell, offset, cut) => {
 		const redactor = new Redactor();
 		redactor.add("s", value);

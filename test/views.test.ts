@@ -202,13 +202,18 @@ describe("markdown", () => {
 			'<!-- <base href="/no/"> --><a href="a.zip"><img src="i.png"></a>',
 			"[![image](SITE/docs/en/i.png)](SITE/docs/en/a.zip)",
 		],
+		['<div data-t="<a href=x><img src=y>" title="z">hello</div>', "hello"],
+		[
+			"<table><thead><tr><th rowspan=2>a</th></tr></thead><tbody><tr><td>1</td><td>2</td></tr></table>",
+			"| a | |\n| --- | --- |\n| 1 | 2 |",
+		],
 		[`<p>${"word ".repeat(2500)}end`, `${"word ".repeat(2000)}\n${"word ".repeat(500)}end`],
 	])("keeps the sense of sample %#", async (html, expected) => {
 		expect((await markdown(html, "text/html")).content.replace(/ +/g, " ")).toBe(expected.replace(/ +/g, " "));
 	});
 
 	test("follows a base element, and drops the bytes of inline images", async () => {
-		const html = `<base href="/other/"><p><a href="x">x</a> <img alt="dot" src="data:image/png;base64,${"A".repeat(999)}">`;
+		const html = `<base href="/other/"><p><a href="x">x</a> <img alt="dot" src="data:image/png;base64,${"A".repeat(9_000_000)}">`;
 		expect((await markdown(html, "text/html")).content).toBe("[x](SITE/other/x) ![dot](data:image/png;base64,…)");
 	});
 
@@ -228,6 +233,10 @@ describe("markdown", () => {
 
 	test.each(["application/json", "text/html"])("leaves JSON labelled %s alone", async (type) => {
 		expect((await markdown('{"a_b":"*"}', type)).content).toBe('{"a_b":"*"}');
+	});
+
+	test("says why a page past 32 MiB is not converted", async () => {
+		expect((await markdown(`<html>${"x".repeat(32 << 20)}`, "text/html")).markdownError).toContain("32 MiB");
 	});
 
 	test("saves a page of 10 MB so that read can page through it", async () => {

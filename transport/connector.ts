@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
 import { type ConnectionOptions, connect as connectTls, type TLSSocket } from "node:tls";
 import type { ConnectionFacts, ConnectionTiming, TlsFacts } from "../request-types.ts";
-import { Fault } from "../support/errors.ts";
+import { codeOf, Fault } from "../support/errors.ts";
 import { msSince, type Trace } from "../support/trace.ts";
 import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
 import { describeCertificate, explainRejection } from "./certificate.ts";
@@ -30,6 +30,8 @@ export class Connection {
 	tls: TlsFacts | null = null;
 	/** The first error on any layer. undici hides a reset that ends a body. */
 	error: Error | undefined;
+	/** Whether a write has found the connection closed. */
+	refusesWrites = false;
 	/** Outermost first. */
 	readonly #layers: Socket[] = [];
 	readonly #plan: ConnectionPlan;
@@ -67,7 +69,7 @@ export class Connection {
 				socket = verify(await this.#handshake(socket, proxy.site, options), proxy.site, "proxy");
 			}
 			if (proxy && !forwarded) await tunnel(socket, site, proxy);
-			if (site.protocol !== "https:") return socket;
+			if (site.protocol !== "https:") return this.#preferAnswerToWriteError(socket);
 
 			this.#trace.phase = "tls";
 			const startedAt = performance.now();
@@ -77,7 +79,7 @@ export class Connection {
 			});
 			this.timing.tlsMs = msSince(startedAt);
 			if (this.#observe) this.tls = describeTls(secure);
-			return tls.insecure ? secure : verify(secure, site, "server");
+			return this.#preferAnswerToWriteError(tls.insecure ? secure : verify(secure, site, "server"));
 		} finally {
 			clearTimeout(timer);
 		}
@@ -119,6 +121,22 @@ export class Connection {
 		const secure = this.#adopt(connectTls({ ...options, socket, host, servername, rejectUnauthorized: false }));
 		await once(secure, "secureConnect");
 		return secure;
+	}
+
+	/**
+	 * A server may answer 413 and close in mid-upload. The write that then fails would destroy the socket with the answer
+	 * unread, so it is left pending: the reading side finds the answer, or else the same closed connection.
+	 */
+	#preferAnswerToWriteError(socket: Socket): Socket {
+		const unlessClosed = (done: (error?: Error | null) => void) => (error?: Error | null) => {
+			const code = codeOf(error);
+			if (code === "EPIPE" || code === "ECONNRESET") this.refusesWrites = true;
+			else done(error);
+		};
+		const { _write: write, _writev: writeMany } = socket;
+		socket._write = (chunk, encoding, done) => write.call(socket, chunk, encoding, unlessClosed(done));
+		socket._writev = (chunks, done) => writeMany?.call(socket, chunks, unlessClosed(done));
+		return socket;
 	}
 
 	#adopt<Layer extends Socket>(socket: Layer): Layer {

@@ -14,8 +14,9 @@ type Controller = Dispatcher.DispatchController;
 const MAX_QUEUED_BYTES = 1024 * 1024;
 const MAX_QUEUED_CHUNKS = 1024;
 const MAX_INTERIM_RESPONSES = 100;
-const SMALL_ANSWER_BYTES = 64 * 1024;
-const UPLOAD_STALL_MS = 1000;
+const SMALL_ANSWER_BYTES = 16 * 1024;
+const UPLOAD_STALL_MS = 10_000;
+const HOLD_CHECK_MS = 20;
 const HTTP2_STREAM_CREATED = "http2.client.stream.created";
 const CANCELLED = new Error("reading was stopped");
 
@@ -44,7 +45,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#isSent = false;
 	#http2Headers: string[] | undefined;
 	/** A response that waits for the upload to finish. */
-	#held: { response: HopResponse; stall: NodeJS.Timeout } | undefined;
+	#held: { response: HopResponse; check: NodeJS.Timeout; movedAt: number } | undefined;
 	#end: { error?: unknown } | undefined;
 
 	constructor(trace: Trace, bodyLength: number, connection: () => Connection | undefined) {
@@ -94,17 +95,20 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	onBodySent(chunk: Buffer): void {
 		this.#trace.sent(chunk.length);
-		this.#held?.stall.refresh();
+		if (this.#held) this.#held.movedAt = performance.now();
 	}
 
 	onRequestSent(): void {
 		this.#isSent = true;
 		this.#trace.hopSent();
-		if (!this.#held) return;
+		if (!this.#trace.uploadPending) return;
 		// The last bytes may still be in Node's buffer, which closing would drop.
-		const release = () => this.#release();
-		if (this.#http2Stream) finished(this.#http2Stream, { readable: false }, release);
-		else this.#connection()?.socket?.write("", release);
+		const onFlushed = (error?: Error | null) => {
+			if (!error && !this.#end) this.#trace.uploadPending = false;
+			this.#release();
+		};
+		if (this.#http2Stream) finished(this.#http2Stream, { readable: false }, onFlushed);
+		else this.#connection()?.socket?.write("", onFlushed);
 	}
 
 	onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ""): void {
@@ -121,15 +125,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		this.#staysOpen = this.httpVersion === "2" || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
 		this.#trace.headersArrived(length ? Number(length) : undefined);
 		const response = { status, statusText, headers, body: this.#read(), cancel: () => this.fail(CANCELLED) };
-		// undici drops an upload once the response has ended. A server that accepts at once and reads on must get it all,
-		// so its answer is left unread for as long as the upload moves.
-		const closes = /close/i.test(headerValue(headers, "connection") ?? "");
-		if (!this.#isSent && status < 300 && !closes && !(Number(length) > SMALL_ANSWER_BYTES)) {
-			controller.pause();
-			this.#held = { response, stall: setTimeout(() => this.#release(), UPLOAD_STALL_MS) };
-		} else {
-			this.#head.resolve(response);
-		}
+		if (!this.#isSent && status < 300) this.#hold(response, controller);
+		else this.#head.resolve(response);
 	}
 
 	onResponseData(controller: Controller, chunk: Buffer): void {
@@ -140,7 +137,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		this.#queuedBytes += chunk.length;
 		// After a pause on the last chunk, undici takes the server's close for a failure.
 		const isFull = this.#queuedBytes > MAX_QUEUED_BYTES || this.#queue.length > MAX_QUEUED_CHUNKS;
-		if (isFull && this.#bytesLeft > 0) controller.pause();
+		if (this.#bytesLeft > 0 ? isFull : this.#held) controller.pause();
 		this.#wake?.();
 	}
 
@@ -165,9 +162,26 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		this.fail(codeOf(socketError)?.startsWith("ERR_SSL_") ? socketError : error);
 	}
 
+	/**
+	 * undici drops an upload once the response has ended, and a server that accepts at once and reads on must get it all.
+	 * So the answer's end is left unread until the upload is over, or the server turns out to be streaming its answer.
+	 */
+	#hold(response: HopResponse, controller: Controller): void {
+		this.#trace.uploadPending = true;
+		// A short body is taken up to its last byte, so that a reset cannot lose it.
+		if (this.#bytesLeft === 0 || this.#bytesLeft > SMALL_ANSWER_BYTES) controller.pause();
+		const check = setInterval(() => {
+			const connection = this.#connection();
+			const isStreaming = ((this.#http2Stream ?? connection?.socket)?.readableLength ?? 0) >= SMALL_ANSWER_BYTES;
+			const hasStalled = performance.now() - (this.#held?.movedAt ?? 0) > UPLOAD_STALL_MS;
+			if (isStreaming || hasStalled || connection?.refusesWrites) this.#release();
+		}, HOLD_CHECK_MS);
+		this.#held = { response, check, movedAt: performance.now() };
+	}
+
 	#release(): void {
 		if (!this.#held) return;
-		clearTimeout(this.#held.stall);
+		clearInterval(this.#held.check);
 		this.#head.resolve(this.#held.response);
 		this.#held = undefined;
 	}

@@ -1,12 +1,16 @@
-const ATTRIBUTES = `(?:[^>=]|=\\s*(?:"[^"]*"|'[^']*')?)*`;
-const NAMES = "a|img|base|dl|dt|dd|details|summary|em|p|table|tr|td|th";
+const ATTRIBUTES = `[^>=]*(?:=\\s*(?:"[^"]*"|'[^']*')?[^>=]*)*`;
+/** Every tag is matched, so that markup inside an attribute, a comment or a script is not taken for one. */
 const TAG = new RegExp(
-	`<!--.*?(?:-->|$)|<(script|style)\\b.*?(?:</\\1|$)|<(/?)(${NAMES})(?=[\\s/>])(${ATTRIBUTES})>?`,
+	`<!--.*?(?:-->|$)|<(script|style)\\b.*?(?:</\\1|$)|<(/?)([a-z][^\\s/>]*)(${ATTRIBUTES})>?`,
 	"gis",
 );
+const TIDIED = /^(a|img|base|dl|dt|dd|details|summary|em|p|table|tbody|tfoot|tr|td|th)$/i;
 
 const VALUE_OF = Object.fromEntries(
-	["href", "alt", "colspan", "rowspan"].map((name) => [name, new RegExp(`\\s${name}\\s*=\\s*["']?([^"'\\s]+)`, "i")]),
+	["href", "alt", "colspan", "rowspan"].map((name) => [
+		name,
+		new RegExp(`\\s${name}\\s*=\\s*(?:["']\\s*)?([^"'\\s]+)`, "i"),
+	]),
 );
 
 /** mdream leaves these, and all that is inside them, as raw HTML. @type {Record<string, string>} */
@@ -28,14 +32,14 @@ export function tidyHtml(html) {
 	let baseHref;
 	let copied = 0;
 	for (const { 0: whole, 2: slash, 3: typedName, 4: attributes = "", index } of html.matchAll(TAG)) {
-		if (!typedName) continue;
+		if (!typedName || !TIDIED.test(typedName)) continue;
 		const name = typedName.toLowerCase();
 		const table = tables.at(-1);
 		out.push(html.slice(copied, index));
 		copied = index + whole.length;
 		let tag = whole;
 		if (name === "a" || name === "dt") open[name] = !slash;
-		if (name === "dd") open.dt = false;
+		if (name === "dd" || name === "dl") open.dt = false;
 
 		if (name in PLAIN_TAGS) tag = `<${slash}${PLAIN_TAGS[name]}${attributes}>`;
 		// In a signature, the stars of emphasis cannot be told from those of *args.
@@ -65,7 +69,7 @@ function attribute(attributes, name) {
  */
 function tidyImage(attributes, isInLink) {
 	// An inline image is thousands of tokens that a model cannot see.
-	const kept = attributes.replace(/(data:[\w/+.-]+;base64,)[\w+/=\s]{64,}/g, "$1…");
+	const kept = attributes.replace(/(data:[\w/+.-]+;base64,)[\w+/=\s]{64}[\w+/=\s]*/g, "$1…");
 	// An image with no text is dropped, and would take its link with it.
 	return isInLink && !attribute(kept, "alt")
 		? `<img alt="image"${kept.replace(/\salt=(""|'')/i, "")}>`
@@ -96,6 +100,7 @@ class Table {
 	 */
 	before(name, attributes) {
 		if (name === "p" && this.#paragraphs++ > 0) this.#out.push("<br>");
+		if (name === "tbody" || name === "tfoot") this.#coveredUntil = [];
 		if (name === "tr") {
 			if (this.#row++ === 1) this.#firstRow = { end: this.#lastRowEnd(), width: this.#column };
 			this.#column = 0;
@@ -104,8 +109,8 @@ class Table {
 		for (; (this.#coveredUntil[this.#column] ?? -1) >= this.#row; this.#column++) this.#out.push(EMPTY_CELL);
 		const end = Math.min(this.#column + (Number(attribute(attributes, "colspan")) || 1), MAX_COLUMNS);
 		const lastRow = this.#row + (Number(attribute(attributes, "rowspan")) || 1) - 1;
+		this.#width = Math.max(this.#width, this.#column + 1);
 		while (this.#column < end) this.#coveredUntil[this.#column++] = lastRow;
-		this.#width = Math.max(this.#width, this.#column);
 		this.#paragraphs = 0;
 	}
 
@@ -113,12 +118,12 @@ class Table {
 	end() {
 		if (!this.#firstRow) return;
 		const { end, width } = this.#firstRow;
-		this.#out[end] = EMPTY_CELL.repeat(this.#width - width) + this.#out[end];
+		this.#out[end] = EMPTY_CELL.repeat(Math.max(0, this.#width - width)) + this.#out[end];
 	}
 
 	/** Where the row ends: at its closing tag, or with none, at an empty piece added here. */
 	#lastRowEnd() {
-		const closing = this.#out.length - 2;
-		return /^<\/tr/i.test(this.#out[closing] ?? "") ? closing : this.#out.push("") - 1;
+		const closing = this.#out.findLastIndex((piece) => /^<\/?tr\b/i.test(piece));
+		return this.#out[closing]?.startsWith("</") ? closing : this.#out.push("") - 1;
 	}
 }

@@ -2,10 +2,10 @@ import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, writeFileSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, createServer } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { closedPortUrl } from "../../test-server.ts";
+import { closeServers, listen } from "../../test-server.ts";
 import { ca, clientIdentity, serverIdentity } from "../support/certificates.ts";
 import { call, failure, pairs, read, sha256, trustCa, write } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
@@ -15,7 +15,9 @@ import { scratchFolder } from "../support/scratch.ts";
 
 const folder = scratchFolder();
 const ports = {};
-for (const name of ["plain", "tls", "mutual", "httpbin", "proxy"]) ports[name] = new URL(await closedPortUrl()).port;
+// All are held before any is let go, or the OS could pick one port twice.
+for (const name of ["plain", "tls", "mutual", "httpbin", "proxy"]) ports[name] = (await listen(createServer())).port;
+closeServers();
 const [plain, httpbin] = [ports.plain, ports.httpbin].map((port) => `http://127.0.0.1:${port}`);
 const [secure, mutual] = [ports.tls, ports.mutual].map((port) => `https://localhost:${port}`);
 const list = userList(200);
