@@ -38,7 +38,8 @@ export async function saveDownload(response: HopResponse, plan: DownloadPlan, re
 		const flush = async () => {
 			await writing;
 			// One batch is written while the next arrives.
-			writing = onDisk(file.append(batch));
+			const chunks = batch;
+			writing = onDisk(file.append(chunks)).then(() => chunks.forEach(free));
 			writing.catch(() => {});
 			batch = [];
 			batchedAt = trace.decodedBytes;
@@ -69,6 +70,14 @@ export async function saveDownload(response: HopResponse, plan: DownloadPlan, re
 	} finally {
 		await file.discard();
 	}
+}
+
+/**
+ * Left to the collector, a large download's buffers set off a full collection of Pi's heap for every 30 MB or so, which
+ * doubles its time. Only a chunk that fills its memory is freed: otherwise the rest may be bytes that are still needed.
+ */
+function free({ buffer, length }: Buffer): void {
+	if (length === buffer.byteLength && buffer instanceof ArrayBuffer) buffer.transfer(0);
 }
 
 function checkSize(bytes: number, { maxBytes }: DownloadPlan): void {

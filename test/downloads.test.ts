@@ -5,18 +5,24 @@ import { gzipSync } from "node:zlib";
 import { withFileMutationQueue } from "@mariozechner/pi-coding-agent";
 import { expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../test-server.ts";
-import { call, cwd, failure, files, read, refusal, sha256, write } from "./support/harness.ts";
+import { call, cwd, failure, files, read, refusal, sha256, trustCa, write } from "./support/harness.ts";
 
 const replacing = { path: "file", overwrite: true };
 
 test.each([
 	["with a length", (data) => startServer(reply(data, { "content-length": data.length, connection: "close" }))],
 	["in chunks", (data) => startServer(reply(data))],
+	["over TLS", (data) => startServer(reply(data), { tls: true })],
+	["over HTTP/2", (data) => startServer(reply(data), { tls: true, h2: true })],
+	["in gzip", (data) => startServer(reply(gzipSync(data, { level: 1 }), { "content-encoding": "gzip" }))],
 	["ended by a close", (data) => startRawServer(Buffer.concat([Buffer.from("HTTP/1.1 200 OK\r\n\r\n"), data]))],
 ])("a body %s is saved, with its parents and its hash", async (_title, serve) => {
 	const data = randomBytes(20_000_003);
 	const result = await call({
 		url: (await serve(data)).url,
+		tls: trustCa(),
+		connection: { httpVersion: "2" },
+		transfer: { decompress: true },
 		download: { path: "a/b/file", sha256: sha256(data).toUpperCase() },
 	});
 	expect(result.download).toEqual({

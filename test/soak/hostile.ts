@@ -11,7 +11,8 @@ export const STAGES = ["accept", "tunnel", "handshake", "request", "status", "he
 
 const MISDEEDS = {
 	cut: ({ socket }) => socket.end(),
-	reset: ({ tcp }) => tcp.resetAndDestroy(),
+	// Node never finishes closing a socket that is reset while it shuts down.
+	reset: ({ tcp, socket }) => (socket.writableEnded ? socket.destroy() : tcp.resetAndDestroy()),
 	stall: () => {},
 	garbage: ({ socket }) => socket.end("\0\xffnot HTTP\r\n\r\n", "latin1"),
 };

@@ -65,11 +65,13 @@ async function play(script, lane) {
 		},
 	};
 	const signal = script.abortMs === undefined ? undefined : AbortSignal.timeout(script.abortMs);
-	const hung = setTimeout(() => finish(`a call hung: ${JSON.stringify(script)}`), HUNG_MS);
+	let pending = "a call hung";
+	const hung = setTimeout(() => finish(`${pending}: ${JSON.stringify(script)}`), HUNG_MS);
 	const text = await execute(args, { cwd, signal, onUpdate() {} }).then(
 		({ content }) => content[0].text,
 		({ message }) => message,
 	);
+	pending = "a socket stayed open";
 	// The tool must close its sockets, and only then has the server heard all that was sent.
 	do await sleep(2);
 	while (server.sockets.size > 0);
