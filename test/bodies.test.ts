@@ -130,6 +130,22 @@ describe("a file", () => {
 		},
 	);
 
+	test.each([false, true])(
+		"that is read whole by a server that closes at once is not called incomplete (TLS: %s)",
+		async (tls) => {
+			const server = await startServer(({ socket }) => socket.end("HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"), {
+				tls,
+			});
+			const args = {
+				url: server.url,
+				body: { type: "file", path: write("data", Buffer.alloc(200_000)) },
+				tls: trustCa(),
+			};
+			for (const result of await Promise.all(Array.from({ length: 100 }, () => call(args))))
+				expect(result).not.toHaveProperty("uploadIncomplete");
+		},
+	);
+
 	test.each([false, true])("that is refused in mid-upload gives the server's answer (TLS: %s)", async (tls) => {
 		const refuse = (request, response) =>
 			response.writeHead(413, { "content-length": 3 }).end("big", () => request.socket.destroy());

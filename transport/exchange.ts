@@ -42,6 +42,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
 	#staysOpen = false;
+	#bytesSent = 0;
 	#isSent = false;
 	#http2Headers: string[] | undefined;
 	/** A response that waits for the upload to finish. */
@@ -95,21 +96,27 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	onBodySent(chunk: Buffer): void {
 		this.#trace.sent(chunk.length);
+		this.#bytesSent += chunk.length;
 		if (this.#held) this.#held.movedAt = performance.now();
+		if (this.#bytesSent < this.#bodyLength || this.#http2Stream) return;
+		// A server can answer and close before undici reports the end of the request, so the last write is watched.
+		const socket = this.#connection()?.socket;
+		if (socket?.writableLength) socket.write("", this.#onFlushed);
+		else this.#onFlushed();
 	}
 
 	onRequestSent(): void {
-		this.#isSent = true;
 		this.#trace.hopSent();
-		if (!this.#trace.uploadPending) return;
-		// The last bytes may still be in Node's buffer, which closing would drop.
-		const onFlushed = (error?: Error | null) => {
-			if (!error && !this.#end) this.#trace.uploadPending = false;
-			this.#release();
-		};
-		if (this.#http2Stream) finished(this.#http2Stream, { readable: false }, onFlushed);
-		else this.#connection()?.socket?.write("", onFlushed);
+		if (this.#http2Stream && this.#held) finished(this.#http2Stream, { readable: false }, this.#onFlushed);
+		else if (this.#http2Stream || this.#bodyLength === 0) this.#onFlushed();
 	}
+
+	/** The last bytes have left Node's buffer, which closing would drop. */
+	readonly #onFlushed = (error?: Error | null) => {
+		this.#isSent = true;
+		if (!error) this.#trace.uploadPending = false;
+		this.#release();
+	};
 
 	onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ""): void {
 		if (this.#end) return;
