@@ -95,7 +95,7 @@ export function clip(text: string, length: number): string {
 	return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
-export const NOT_SENT: RequestState = {
+const NOT_SENT: RequestState = {
 	outcome: "not_sent",
 	networkTransactions: 0,
 	initialRequestStarted: false,

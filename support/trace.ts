@@ -10,6 +10,8 @@ export class Trace {
 	networkStartedAt = this.startedAt;
 	firstByteMs: number | null = null;
 	uploadedBytes = 0;
+	/** What is left of the last hop's body. */
+	unsentBytes = 0;
 	/** Set from an early answer until the last byte of the upload has left Node. */
 	uploadPending = false;
 	receivedBytes = 0;
@@ -21,7 +23,6 @@ export class Trace {
 
 	#hopsWritten = 0;
 	#answered = false;
-	#unsentBytes = 0;
 	#activity: { stage: Progress["stage"]; total: number | undefined; startedAt: number; done: number } | undefined;
 
 	delaying(delayMs: number): void {
@@ -37,14 +38,14 @@ export class Trace {
 	hopWritten(bodyLength: number): void {
 		this.#hopsWritten++;
 		this.#answered = false;
-		this.#unsentBytes = bodyLength;
+		this.unsentBytes = bodyLength;
 		this.phase = "upload";
 		if (bodyLength > 0) this.#begin("upload", bodyLength);
 	}
 
 	sent(bytes: number): void {
 		this.uploadedBytes += bytes;
-		this.#unsentBytes -= bytes;
+		this.unsentBytes -= bytes;
 		this.#moved(this.#answered ? 0 : bytes);
 	}
 
@@ -74,7 +75,7 @@ export class Trace {
 
 	/** Whether the last hop was answered before all of its body had gone. */
 	get uploadIncomplete(): boolean {
-		return this.#unsentBytes > 0 || this.uploadPending;
+		return this.unsentBytes > 0 || this.uploadPending;
 	}
 
 	get requestState(): RequestState {

@@ -42,7 +42,6 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
 	#staysOpen = false;
-	#bytesSent = 0;
 	#isSent = false;
 	#http2Headers: string[] | undefined;
 	/** A response that waits for the upload to finish. */
@@ -96,9 +95,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	onBodySent(chunk: Buffer): void {
 		this.#trace.sent(chunk.length);
-		this.#bytesSent += chunk.length;
 		if (this.#held) this.#held.movedAt = performance.now();
-		if (this.#bytesSent < this.#bodyLength || this.#http2Stream) return;
+		if (this.#trace.unsentBytes > 0 || this.#http2Stream) return;
 		// A server can answer and close before undici reports the end of the request, so the last write is watched.
 		const socket = this.#connection()?.socket;
 		if (socket?.writableLength) socket.write("", this.#onFlushed);
