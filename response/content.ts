@@ -1,6 +1,6 @@
 import { randomBytes, webcrypto } from "node:crypto";
 import type { MIMEType } from "node:util";
-import type { BodyResult, Reading, SavedBody, WholeBody } from "../request-types.ts";
+import type { BodyResult, Reading, WholeBody } from "../request-types.ts";
 import { messageOf } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { saveResultFile } from "../support/results-folder.ts";
@@ -28,6 +28,8 @@ export interface Source extends Collected {
 export interface Content extends WholeBody {
 	/** What `bytes` and `sha256` describe: the server's bytes, unless a view or a redaction has changed them. */
 	measured: Buffer;
+	/** Writes the same file as `save`, without the cost of a shape. */
+	write(): Promise<string>;
 }
 
 /** The source as it is, up to `limit` of its bytes. */
@@ -41,16 +43,26 @@ export async function contentOf(source: Source, reader: Reader, rule: TextRule, 
 	const measured = isAsSent ? (text?.original ?? raw) : data;
 	const extension = () => (text ? textExtension(data, source.type) : (imageTypeOf(data) ?? "bin"));
 	const savedAt = isAsSent && complete ? source.savedAt : undefined;
-	const save = lazy(() => saveBody(data, extension(), reader, savedAt));
-	return { data, measured, encoding: text ? "utf8" : "base64", cut: !complete, save };
+	return {
+		data,
+		measured,
+		encoding: text ? "utf8" : "base64",
+		cut: !complete,
+		...saving(data, extension, reader, savedAt),
+	};
 }
 
 /** The output of a view. It is redacted again, because a view can decode what hid a secret. */
 export async function viewContent(output: Buffer, extension: string, reader: Reader): Promise<Content> {
 	const whole = (await reader.secrets?.redactBytes(output, true)) ?? output;
 	const data = startOfText(whole, reader.plan.maxBytes ?? whole.length);
-	const save = lazy(() => saveBody(data, extension, reader));
-	return { data, measured: data, encoding: "utf8", cut: data.length < whole.length, save };
+	return {
+		data,
+		measured: data,
+		encoding: "utf8",
+		cut: data.length < whole.length,
+		...saving(data, () => extension, reader),
+	};
 }
 
 export async function describe(content: Content, { plan, context }: Reader): Promise<Reading & { body: BodyResult }> {
@@ -88,18 +100,29 @@ function textExtension(text: Buffer, type: MIMEType | undefined): string {
 	return isHtml(text, type) ? "html" : "txt";
 }
 
-async function saveBody(data: Buffer, extension: string, { context }: Reader, savedAt?: string): Promise<SavedBody> {
-	// The name is short because the model pays for it, and types it back.
-	const name = `${SAVED_BODY_PREFIX}${randomBytes(6).toString("hex")}.${extension}`;
-	// Saving can happen after the call's own views are closed.
-	const views = new Views(context.signal);
-	try {
-		const [path, shape] = await Promise.all([
-			savedAt ?? saveResultFile(context.cwd, () => name, data),
-			extension === "json" ? views.shape(data).catch(() => undefined) : undefined,
-		]);
-		return shape === undefined ? { path } : { path, shape };
-	} finally {
-		views.close();
-	}
+function saving(
+	data: Buffer,
+	extension: () => string,
+	{ context }: Reader,
+	savedAt?: string,
+): Pick<Content, "write" | "save"> {
+	const write = lazy(async () => {
+		// The name is short because the model pays for it, and types it back.
+		const name = `${SAVED_BODY_PREFIX}${randomBytes(6).toString("hex")}.${extension()}`;
+		return savedAt ?? saveResultFile(context.cwd, () => name, data);
+	});
+	const save = lazy(async () => {
+		// Saving can happen after the call's own views are closed.
+		const views = new Views(context.signal);
+		try {
+			const [path, shape] = await Promise.all([
+				write(),
+				extension() === "json" ? views.shape(data).catch(() => undefined) : undefined,
+			]);
+			return shape === undefined ? { path } : { path, shape };
+		} finally {
+			views.close();
+		}
+	});
+	return { write, save };
 }

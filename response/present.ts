@@ -57,8 +57,11 @@ async function applyView(source: Source, reader: Reader): Promise<{ content: Con
 		if (content.data.equals(original.data)) content.save = original.save;
 	}
 	if (plan.keepSource) {
-		const { path, saveError } = await trySave(original);
-		Object.assign(notices, path ? { sourcePath: path } : { saveError });
+		try {
+			notices.sourcePath = await original.write();
+		} catch (error) {
+			notices.saveError = messageOf(error);
+		}
 	}
 	return { content, notices };
 }
