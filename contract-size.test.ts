@@ -87,7 +87,12 @@ describe("a result over the budget", () => {
 		});
 		expect([modeOf(dirname(path)), modeOf(path), modeOf(result.body.path)]).toEqual([0o700, 0o600, 0o600]);
 		expect(read(".pi-http-results/.gitignore").trim()).toBe("*");
-		expect(files(".pi-http-results")).toEqual([".gitignore", basename(result.body.path), basename(path)]);
+		expect(files(".pi-http-results")).toEqual([
+			".gitignore",
+			expect.stringMatching(/^http-about-/),
+			basename(result.body.path),
+			basename(path),
+		]);
 	});
 
 	test("can come from escaping alone, and then says that nothing was cut", async () => {

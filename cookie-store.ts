@@ -2,14 +2,15 @@ import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { resolve } from "node:path";
 import { formatCookieFile, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
+import type { HttpInput } from "./input/schema.ts";
 import type { FileLock, Hop, WireHeader } from "./request-types.ts";
 import { writePrivateFile } from "./support/atomic-file.ts";
-import { Fault, type Issues, messageOf } from "./support/errors.ts";
+import { Fault, messageOf } from "./support/errors.ts";
 import { headerValue, headerValues, isNamed } from "./support/headers.ts";
+import type { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
-import { checkWritable, realTarget } from "./support/local-file.ts";
+import { checkWritable, realTarget, refuseShellPath } from "./support/local-file.ts";
 import { bareHost, isLocalhostName } from "./support/url.ts";
-import type { HttpInput } from "./tool-schema.ts";
 
 const loadToughCookie = lazy(() => import("tough-cookie"));
 
@@ -28,6 +29,7 @@ export class CookieStore {
 	readonly #fileIsJar: boolean;
 	#jarAtStart: StoredCookie[] = [];
 	readonly #received: StoredCookie[] = [];
+	readonly #unread: [hop: Hop, setCookies: string[]][] = [];
 
 	constructor({ file, jarPath }: NonNullable<HttpInput["cookies"]>, cwd: string, issues: Issues) {
 		const filePath = file && realTarget(resolve(cwd, file));
@@ -37,8 +39,9 @@ export class CookieStore {
 		if (filePath && (!this.#fileIsJar || existsSync(filePath))) {
 			this.#fromFile = issues.attempt("cookies.file", () => readCookieFile(filePath)) ?? [];
 		}
-		if (!target) return;
+		if (!jarPath || !target) return;
 		issues.attempt("cookies.jarPath", () => {
+			refuseShellPath(jarPath);
 			checkWritable(target);
 			if (!this.#fileIsJar && existsSync(target)) this.#jarAtStart = readCookieFile(target);
 		});
@@ -46,6 +49,7 @@ export class CookieStore {
 
 	/** The hop's headers, with the cookies that match it put before the caller's own, as curl does. */
 	async headersFor(hop: Hop): Promise<WireHeader[]> {
+		await this.#readReceived();
 		if (this.#fromFile.length + this.#received.length === 0) return hop.headers;
 		const { pathMatch } = await loadToughCookie();
 		const { host, path, secure } = scopeOf(hop);
@@ -62,9 +66,17 @@ export class CookieStore {
 		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
 	}
 
-	async receive(hop: Hop, responseHeaders: WireHeader[]): Promise<void> {
+	/** Cookies are parsed only once something asks for them. */
+	receive(hop: Hop, responseHeaders: WireHeader[]): void {
 		const lines = headerValues(responseHeaders, "set-cookie");
-		if (lines.length === 0) return;
+		if (lines.length > 0) this.#unread.push([hop, lines]);
+	}
+
+	async #readReceived(): Promise<void> {
+		for (const [hop, lines] of this.#unread.splice(0)) await this.#accept(hop, lines);
+	}
+
+	async #accept(hop: Hop, lines: string[]): Promise<void> {
 		const { CookieJar, defaultPath } = await loadToughCookie();
 		const { host, path, secure } = scopeOf(hop);
 		const url = `${secure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}${path}`;
@@ -95,6 +107,7 @@ export class CookieStore {
 	async writeBack(withFileLock: FileLock): Promise<void> {
 		const { jarPath } = this;
 		if (!jarPath) return;
+		await this.#readReceived();
 		try {
 			await withFileLock(jarPath, () => {
 				const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
@@ -102,6 +115,7 @@ export class CookieStore {
 				return writePrivateFile(jarPath, formatCookieFile(merge(current, copied, this.#received)));
 			});
 		} catch (cause) {
+			if (cause instanceof Fault) throw cause;
 			throw new Fault("HTTP_INVALID_COOKIES", `cannot write cookies.jarPath: ${messageOf(cause)}`, { cause });
 		}
 	}

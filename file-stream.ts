@@ -36,7 +36,7 @@ export function readSmallFile(file: UploadFile): Buffer {
 }
 
 /** Reads into two buffers in turn, one being filled while the other is sent, so memory stays flat at any size. */
-export async function* streamFile(file: UploadFile): AsyncGenerator<Buffer> {
+export async function* streamFile(file: UploadFile, isDrained: () => boolean): AsyncGenerator<Buffer> {
 	let handle: FileHandle | undefined;
 	try {
 		handle = await open(file.path);
@@ -48,7 +48,7 @@ export async function* streamFile(file: UploadFile): AsyncGenerator<Buffer> {
 			const chunk = await next;
 			left -= chunk.length;
 			if (left > 0) {
-				[filling, spare] = [spare, filling];
+				[filling, spare] = [isDrained() ? spare : Buffer.allocUnsafe(capacity), filling];
 				next = fill(handle, filling.subarray(0, Math.min(readSize, left)));
 				next.catch(() => {});
 			} else if ((await handle.stat()).size !== file.size) {

@@ -5,13 +5,14 @@ import {
 	type ToolDefinition,
 	withFileMutationQueue,
 } from "@mariozechner/pi-coding-agent";
+import { type RenderedDetails, renderCall, renderResult } from "./adapter/render.ts";
 import { describeTool, promptGuidelines, promptSnippet } from "./agent-guidance.ts";
+import { readInput } from "./input/read.ts";
+import { type HttpInput, inputSchema, outputSchema } from "./input/schema.ts";
 import type { CallContext } from "./request-types.ts";
-import { Fault, refusal } from "./support/errors.ts";
+import { Fault } from "./support/errors.ts";
 import { lazy } from "./support/lazy.ts";
-import { readInput } from "./tool-input.ts";
-import { type RenderedDetails, renderCall, renderResult } from "./tool-render.ts";
-import { inputSchema, outputSchema } from "./tool-schema.ts";
+import { refusal } from "./support/tool-error.ts";
 
 const OLDEST_NODE = "22.19.0";
 
@@ -22,8 +23,9 @@ const loadCore = lazy(async () => {
 		throw refusal(new Fault("HTTP_UNSUPPORTED_CAPABILITY", message));
 	}
 	const { executeRequest } = await import("./request.ts");
-	const { toModelOutput } = await import("./model-output.ts");
-	return { executeRequest, toModelOutput };
+	const { needsFile, toModelOutput } = await import("./model-output.ts");
+	return async (input: HttpInput, context: CallContext) =>
+		toModelOutput(await executeRequest(input, context, (report) => needsFile(report, context)), context);
 });
 
 /** Pi 1.x reads these, and Pi 0.73 ignores them. */
@@ -45,7 +47,7 @@ const tool: ToolDefinition<typeof inputSchema, RenderedDetails> = {
 	async execute(_toolCallId, params, signal, onUpdate, { cwd }) {
 		// A tool_call hook may have changed the arguments since they were prepared.
 		const input = readInput(params);
-		const { executeRequest, toModelOutput } = await loadCore();
+		const run = await loadCore();
 		const context: CallContext = {
 			cwd,
 			signal,
@@ -53,7 +55,7 @@ const tool: ToolDefinition<typeof inputSchema, RenderedDetails> = {
 			onProgress: onUpdate && ((progress) => onUpdate({ content: [], details: { progress } })),
 			withFileLock: withFileMutationQueue,
 		};
-		return toModelOutput(await executeRequest(input, context), context);
+		return run(input, context);
 	},
 
 	renderCall(args, theme, context) {

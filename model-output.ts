@@ -1,15 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { BodyResult, CallContext, DisplayFacts, HttpResult, Outcome, Pair, WholeBody } from "./request-types.ts";
-import { clip, messageOf, toolError } from "./support/errors.ts";
+import { fullResult, isShownByPath, scriptResult } from "./output/full.ts";
+import { summarize } from "./output/summary.ts";
+import type { CallContext, DisplayFacts, HttpResult, Report } from "./request-types.ts";
+import { messageOf } from "./support/errors.ts";
+import { MAX_CONTENT_BYTES } from "./support/limits.ts";
 import { saveResultFile } from "./support/results-folder.ts";
-import { startOfText } from "./support/utf8.ts";
-
-const SUMMARY_BUDGET = 4000;
-const SCRIPT_BODY_BYTES = 1024 * 1024;
-const NOTICE_LENGTH = 400;
-
-/** The headers that a model acts on get the summary's room first. */
-const VITAL_HEADERS = new Set(["content-type", "location", "link", "content-range", "retry-after"]);
+import { errorText } from "./support/tool-error.ts";
 
 export type ToolDetails = HttpResult & { display: DisplayFacts };
 
@@ -21,125 +17,52 @@ export interface ModelOutput {
 	structuredContent: HttpResult;
 }
 
-const sizeOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
+/** Whether the model will not get the report's body, which must then be saved. */
+export function needsFile(report: Report, context: CallContext): boolean {
+	const { result } = report;
+	return !!result && (isShownByPath(report) || inlineText(report, fullResult(report, result), context) === undefined);
+}
 
 /** Gives Pi the result, or throws the error, in either case as complete JSON within the budget. */
-export async function toModelOutput(outcome: Outcome, context: CallContext): Promise<ModelOutput> {
-	const { whole } = outcome;
-	if ("error" in outcome) {
-		const { error } = outcome;
-		if (!error.response) throw toolError(error);
-		const response = clipNotices(error.response);
-		const inline = toolError({ ...error, response });
-		if (Buffer.byteLength(inline.message) <= context.outputBudget) throw inline;
-		throw toolError({ ...error, response: await saveAndSummarize(response, whole, context.cwd) });
-	}
+export async function toModelOutput(report: Report, context: CallContext): Promise<ModelOutput> {
+	const { error, result, body, display } = report;
+	if (!result) throw new Error(error && errorText(error));
+	const full = fullResult(report, result);
+	const inline = inlineText(report, full, context);
+	const saved = inline === undefined && (await saveResult(full, context.cwd));
+	const shown = saved ? summarize({ ...full, ...saved }) : full;
+	const text = inline ?? textOf(report, shown);
+	if (error) throw new Error(text);
 
-	const { display, image } = outcome;
-	const result = clipNotices(outcome.result);
-	let shown = result;
-	let text = JSON.stringify(result);
-	if (Buffer.byteLength(text) > context.outputBudget) {
-		shown = await saveAndSummarize(result, whole, context.cwd);
-		text = JSON.stringify(shown);
-	}
 	const { content: _content, preview: _preview, ...bodyFacts } = shown.body ?? {};
+	const image = body?.image;
 	return {
 		content: [
 			{ type: "text", text },
 			...(image ? [{ type: "image" as const, data: image.data.toString("base64"), mimeType: image.mimeType }] : []),
 		],
 		details: { ...shown, ...(shown.body && { body: bodyFacts }), display },
-		structuredContent: forScripts(result, shown, whole),
+		structuredContent: { ...scriptResult(report, result), ...saved },
 	};
 }
 
-/** jq's messages can quote data at any length. They are cut here, after redaction, so that no secret is split. */
-function clipNotices(result: HttpResult): HttpResult {
-	const { body, captureError } = result;
-	return {
-		...result,
-		...(captureError && { captureError: clip(captureError, NOTICE_LENGTH) }),
-		...(body?.jqError && { body: { ...body, jqError: clip(body.jqError, NOTICE_LENGTH) } }),
-	};
+function textOf({ error }: Report, shown: HttpResult): string {
+	return error ? errorText({ ...error, response: shown }) : JSON.stringify(shown);
 }
 
-function forScripts(result: HttpResult, shown: HttpResult, whole: WholeBody | undefined): HttpResult {
-	if (!whole || (shown === result && result.body?.content !== undefined)) return result;
-	const { data, encoding, cut } = whole;
-	const { content: _start, ...facts } = { ...result.body, ...shown.body };
-	// The start of a larger body would only make JSON.parse fail further on.
-	const content = data.length <= SCRIPT_BODY_BYTES && {
-		encoding,
-		content: data.toString(encoding),
-		captureTruncated: cut,
-	};
-	return { ...result, ...(shown.resultFile && { resultFile: shown.resultFile }), body: { ...facts, ...content } };
+/** The model's text with all of the body in it, if that fits. */
+function inlineText(report: Report, full: HttpResult, { outputBudget }: CallContext): string | undefined {
+	if (full.body?.content !== undefined && (report.body?.data.length ?? 0) > MAX_CONTENT_BYTES) return undefined;
+	const text = textOf(report, full);
+	return Buffer.byteLength(text) <= outputBudget ? text : undefined;
 }
 
-async function saveAndSummarize(result: HttpResult, whole: WholeBody | undefined, cwd: string): Promise<HttpResult> {
-	let full = result;
+async function saveResult(full: HttpResult, cwd: string): Promise<Pick<HttpResult, "resultFile" | "saveError">> {
 	try {
-		if (whole) full = { ...result, body: { ...result.body, ...(await whole.save()) } };
 		const file = Buffer.from(`${JSON.stringify(full, null, 2)}\n`);
 		const path = await saveResultFile(cwd, () => `http-result-${Date.now()}-${randomUUID()}.json`, file);
-		return summarize(full, { resultFile: { path, bytes: file.length } });
+		return { resultFile: { path, bytes: file.length } };
 	} catch (error) {
-		return summarize(full, { saveError: clip(messageOf(error), NOTICE_LENGTH) });
+		return { saveError: messageOf(error) };
 	}
-}
-
-/** Shrinks whatever a server or a caller can make long until the summary fits. Flags and paths always stay. */
-function summarize(full: HttpResult, saved: Pick<HttpResult, "resultFile" | "saveError">): HttpResult {
-	const { status, url, requestState, headers, headersOmitted = 0, droppedHeaders, captureError, body, download } = full;
-	for (let room = 1000; ; room = Math.floor(room / 2)) {
-		const kept = headers && fitHeaders(headers, room);
-		const omitted = headersOmitted + (headers?.length ?? 0) - (kept?.length ?? 0);
-		const summary: HttpResult = {
-			...(status !== undefined && { status }),
-			url: clip(url, room),
-			...(requestState && { requestState }),
-			...(kept && { headers: kept }),
-			...(omitted > 0 && { headersOmitted: omitted }),
-			...(droppedHeaders && {
-				droppedHeaders: sizeOf(droppedHeaders) <= room ? droppedHeaders : [clip(droppedHeaders.join(), room)],
-			}),
-			...(full.uploadIncomplete && { uploadIncomplete: true }),
-			...(captureError && { captureError: clip(captureError, room) }),
-			...(body && { body: summarizeBody(body, room) }),
-			...(download && { download }),
-			...saved,
-		};
-		if (room === 0 || sizeOf(summary) <= SUMMARY_BUDGET) return summary;
-	}
-}
-
-function summarizeBody({ content, encoding, outputTruncated: _never, ...facts }: BodyResult, room: number): BodyResult {
-	const { shape, jqError } = facts;
-	// A shape says more than a long preview does, and base64 says nothing.
-	const previewBytes = Math.min(room, encoding === "base64" ? 64 : shape ? 200 : room);
-	return {
-		...facts,
-		...(encoding === "base64" && { encoding }),
-		...(content !== undefined && {
-			preview: startOfText(Buffer.from(content.slice(0, room)), previewBytes).toString(),
-		}),
-		...(shape && { shape: clip(shape, room * 4) }),
-		...(jqError && { jqError: clip(jqError, room) }),
-	};
-}
-
-function fitHeaders(headers: Pair[], budget: number): Pair[] {
-	let room = budget;
-	const byNeed = headers.toSorted(
-		(one, other) => Number(VITAL_HEADERS.has(other.name)) - Number(VITAL_HEADERS.has(one.name)),
-	);
-	const kept = new Set<Pair>();
-	for (const header of byNeed) {
-		const size = sizeOf(header);
-		if (size > room) continue;
-		room -= size;
-		kept.add(header);
-	}
-	return headers.filter((header) => kept.has(header));
 }

@@ -1,61 +1,66 @@
 import type { Readable } from "node:stream";
 import type { Client } from "undici";
-import type { Diagnostics, Hop, HopResponse } from "./request-types.ts";
+import type { Diagnostics, HopRecord, HopResponse } from "./request-types.ts";
 import { REDACTED } from "./support/credentials.ts";
+import type { Deadline } from "./support/deadline.ts";
 import { Fault } from "./support/errors.ts";
 import { headerValue } from "./support/headers.ts";
-import type { Trace } from "./support/trace.ts";
 import { hasCredentials } from "./support/url.ts";
-import { createClient, flatten } from "./transport/client.ts";
+import { createAgent, createClient, flatten } from "./transport/agent.ts";
 import { Connection } from "./transport/connector.ts";
 import { Exchange, notSentAgain } from "./transport/exchange.ts";
 import { type ConnectionPlan, chooseRoute, type Route } from "./transport/route.ts";
 
-export { MAX_HEADER_BYTES } from "./transport/client.ts";
 export type { ConnectionPlan, HostRule, ProxyPlan } from "./transport/route.ts";
 export { planTls } from "./transport/tls-context.ts";
 
 const CALL_ENDED = new Error("the call has ended");
 
+/** A route, and the undici client that serves it until the transport hangs up. */
+interface Line {
+	name: string;
+	route: Route;
+	client?: Client;
+}
+
 /**
- * The call's own dispatcher, which shares nothing with Pi's or with any other call. It holds one undici client at a
- * time, and keeps it only across redirects within an origin.
+ * The call's own undici Agent, which shares nothing with Pi's dispatcher or with any other call. It has one connection
+ * at a time, and keeps it only between hops within an origin.
  */
 export class Transport {
 	readonly #plan: ConnectionPlan;
-	readonly #trace: Trace;
-	readonly #signal: AbortSignal;
+	readonly #deadline: Deadline;
 	readonly #observe: boolean;
+	readonly #agent = createAgent(() => this.#openClient(this.#line as Line));
 	readonly #connections: Connection[] = [];
-	#current: { route: Route; client: Client } | undefined;
+	#line: Line | undefined;
+	#linesOpened = 0;
 	#exchange: Exchange | undefined;
-	#mayConnect = false;
+	/** The hop that may still open a connection. Each may open one. */
+	#mayConnect: HopRecord | undefined;
 
-	constructor(plan: ConnectionPlan, trace: Trace, signal: AbortSignal, observe: boolean) {
+	constructor(plan: ConnectionPlan, deadline: Deadline, observe: boolean) {
 		this.#plan = plan;
-		this.#trace = trace;
-		this.#signal = signal;
+		this.#deadline = deadline;
 		this.#observe = observe;
-		signal.addEventListener("abort", () => {
-			this.#exchange?.fail(signal.reason);
-			this.close();
-		});
+		deadline.signal.addEventListener("abort", () => this.hangUp(deadline.signal.reason));
 	}
 
-	/** Resolves when the response's headers have arrived. */
-	async send({ method, url, requestTarget, headers, body }: Hop): Promise<HopResponse> {
-		this.#signal.throwIfAborted();
-		this.#trace.connecting();
-		if (!this.#exchange?.leavesConnectionOpen || this.#current?.route.site.origin !== url.site.origin) this.close();
-		this.#current ??= this.#openClient(url.site);
-		const { route, client } = this.#current;
+	/** Sends `record.sent`, and writes what happens into the record. Resolves when the response's head has arrived. */
+	async send(record: HopRecord): Promise<HopResponse> {
+		const { method, url, requestTarget, headers, body } = record.sent;
+		this.#deadline.signal.throwIfAborted();
+		if (!this.#exchange?.leavesConnectionOpen || this.#line?.route.site.origin !== url.site.origin) this.hangUp();
+		this.#line ??= { name: `${url.site.origin}#${++this.#linesOpened}`, route: chooseRoute(url.site, this.#plan) };
+		const { name, route } = this.#line;
 
 		const target = requestTarget ?? url.path;
-		const exchange = new Exchange(this.#trace, body?.length ?? 0, () => this.#connections.at(-1));
+		const exchange = new Exchange(record, () => this.#connections.at(-1), this.#deadline.touch);
 		this.#exchange = exchange;
-		this.#mayConnect = true;
-		client.dispatch(
+		this.#mayConnect = record;
+		this.#agent.dispatch(
 			{
+				origin: name,
 				method,
 				path: route.forwarded && target.startsWith("/") ? url.site.origin + target : target,
 				headers: [
@@ -64,14 +69,14 @@ export class Transport {
 					...(body ? ["Content-Length", String(body.length)] : []),
 				],
 				// undici takes any async iterable, though its types name only streams.
-				body: (body?.open() ?? null) as Buffer | Readable | null,
+				body: (body?.open(exchange.isDrained) ?? null) as Buffer | Readable | null,
 				// Left to itself, undici writes "close" for some methods whatever the caller said.
 				...(headerValue(headers, "connection")?.toLowerCase() === "keep-alive" && { reset: false }),
 			},
 			exchange,
 		);
 		const response = await exchange.response;
-		if (route.forwarded && response.status === 407) {
+		if (route.forwarded && response.record.head.status === 407) {
 			throw new Fault("HTTP_PROXY_FAILED", "the proxy refused the request with status 407", { phase: "proxy" });
 		}
 		return response;
@@ -96,23 +101,29 @@ export class Transport {
 		};
 	}
 
-	/** Closes every socket at once, those still connecting too. */
-	close(): void {
-		this.#current?.client.destroy(CALL_ENDED, () => {});
-		this.#current = undefined;
+	/** Closes the connection at once, even one that is still being made. A hop in flight fails with `reason`. */
+	hangUp(reason: unknown = CALL_ENDED): void {
+		this.#exchange?.fail(reason);
+		this.#line?.client?.destroy(CALL_ENDED, () => {});
+		this.#line = undefined;
 		this.#connections.at(-1)?.close();
 	}
 
-	#openClient(site: URL): { route: Route; client: Client } {
-		const route = chooseRoute(site, this.#plan);
-		const client = createClient(site.origin, async () => {
+	close(): void {
+		this.hangUp();
+		this.#agent.destroy(CALL_ENDED, () => {});
+	}
+
+	#openClient(line: Line): Client {
+		const { route } = line;
+		line.client = createClient(route.site.origin, async () => {
+			const [record, exchange] = [this.#mayConnect, this.#exchange];
 			// undici reconnects by itself, which would be a hidden retry, and for some errors an endless one.
-			if (!this.#mayConnect || this.#exchange?.started) throw notSentAgain();
-			this.#mayConnect = false;
+			if (!record || exchange?.started) throw notSentAgain();
+			this.#mayConnect = undefined;
 			this.#connections.at(-1)?.close();
-			const connection = new Connection(route, this.#plan, this.#trace, this.#observe);
+			const connection = new Connection(route, this.#plan, record, this.#observe);
 			this.#connections.push(connection);
-			const exchange = this.#exchange;
 			try {
 				return await connection.open();
 			} catch (error) {
@@ -120,6 +131,6 @@ export class Transport {
 				throw CALL_ENDED;
 			}
 		});
-		return { route, client };
+		return line.client;
 	}
 }

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { basename, extname, resolve } from "node:path";
 import { CHUNK_BYTES, checkUploadFile, readSmallFile, streamFile, type UploadFile } from "./file-stream.ts";
+import type { BodyInput, PartInput } from "./input/schema.ts";
 import type { BodySource, Pair } from "./request-types.ts";
-import type { Issues } from "./support/errors.ts";
 import { checkHeaders, checkHeaderText, headerValue, isToken, parseContentType } from "./support/headers.ts";
+import type { Issues } from "./support/issues.ts";
 import { percentEncode } from "./support/url.ts";
-import type { BodyInput, PartInput } from "./tool-schema.ts";
 
 type Segment = Buffer | UploadFile;
 
@@ -148,7 +148,8 @@ function sourceOf(segments: Segment[], contentType: string): BodySource {
 	const length = segments.reduce((sum, segment) => sum + sizeOf(segment), 0);
 	const isInMemory = segments.every(Buffer.isBuffer);
 	// A large body streams even from memory, so that what has been sent of it is known.
-	const open = () => (isInMemory && length <= CHUNK_BYTES ? Buffer.concat(segments) : streamSegments(segments));
+	const open: BodySource["open"] = (isDrained) =>
+		isInMemory && length <= CHUNK_BYTES ? Buffer.concat(segments) : streamSegments(segments, isDrained);
 	return { length, contentType, readsFiles: !isInMemory, open };
 }
 
@@ -159,7 +160,7 @@ function* slices(bytes: Buffer): Generator<Buffer> {
 }
 
 /** Small segments are joined, so that a thousand parts are not three thousand writes. */
-async function* streamSegments(segments: Segment[]): AsyncGenerator<Buffer> {
+async function* streamSegments(segments: Segment[], isDrained: () => boolean): AsyncGenerator<Buffer> {
 	const batch: Buffer[] = [];
 	let batchSize = 0;
 	const flush = () => {
@@ -174,7 +175,7 @@ async function* streamSegments(segments: Segment[]): AsyncGenerator<Buffer> {
 			if (batchSize >= CHUNK_BYTES) yield flush();
 		} else {
 			if (batchSize > 0) yield flush();
-			yield* Buffer.isBuffer(segment) ? slices(segment) : streamFile(segment);
+			yield* Buffer.isBuffer(segment) ? slices(segment) : streamFile(segment, isDrained);
 		}
 	}
 	if (batchSize > 0) yield flush();

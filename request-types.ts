@@ -100,22 +100,20 @@ export interface RedirectRecord {
 }
 
 /** What a reader must know about a body, wherever its content ends up. */
-export interface BodyNotices {
+export interface BodyNotes {
 	fileTruncated?: true;
 	truncationCause?: string;
-	jqError?: string;
-	markdownError?: string;
+	notice?: string;
+	redactions?: number;
 	imageOmitted?: string;
-	saveError?: string;
 	sourcePath?: string;
-}
-
-export interface SavedBody {
-	path: string;
+	/** Why a view did not run, as `jqError`, or why the body was not saved, as `saveError`. */
+	[failed: `${string}Error`]: string;
+	path?: string;
 	shape?: string;
 }
 
-export interface BodyResult extends BodyNotices, Partial<SavedBody> {
+export interface BodyResult extends BodyNotes {
 	encoding?: "utf8" | "base64";
 	content?: string;
 	preview?: string;
@@ -138,6 +136,7 @@ export interface HttpResult {
 	headersOmitted?: number;
 	droppedHeaders?: string[];
 	uploadIncomplete?: true;
+	notice?: string;
 	captureError?: string;
 	body?: BodyResult;
 	download?: DownloadResult;
@@ -170,6 +169,7 @@ export interface DisplayFacts {
 	statusText?: string;
 	contentType?: string;
 	redirects?: RedirectRecord[];
+	unverified?: true;
 }
 
 export interface Progress {
@@ -205,8 +205,8 @@ export interface BodySource {
 	length: number;
 	contentType: string;
 	readsFiles: boolean;
-	/** Starts from the first byte each time. A chunk of 64 KiB or more may be overwritten once the next is asked for. */
-	open(): Buffer | AsyncIterable<Buffer>;
+	/** Starts from the first byte each time. A chunk may be overwritten if `isDrained` when the next is asked for. */
+	open(isDrained: () => boolean): Buffer | AsyncIterable<Buffer>;
 }
 
 /** A header as it travels: each character of `value` is one byte. */
@@ -222,23 +222,112 @@ export interface Hop {
 	body?: BodySource | undefined;
 }
 
-export interface HopResponse {
+export interface ResponseHead {
 	status: number;
 	statusText: string;
 	/** Names are in lower case. */
 	headers: WireHeader[];
+	arrivedAt: number;
+}
+
+/** A hop that a step asks for. */
+export interface Proposal {
+	reason: "first" | "redirect";
+	hop: Hop;
+	/** The names of the headers that stayed behind with their origin. */
+	dropped?: string[];
+}
+
+/** All that is known of one hop. The transport writes it up to the response's head, and the reader from there. */
+export interface HopRecord extends Proposal {
+	/** `hop`, as the steps changed it. */
+	sent: Hop;
+	startedAt: number;
+	/** How far it has got. */
+	phase: Phase;
+	/** When its first byte was written. Without this, nothing was sent. */
+	writtenAt?: number;
+	/** Whether it went to a peer whose certificate failed verification. */
+	unverified?: boolean;
+	sentBytes: number;
+	/** Set from an early answer until the last byte of the upload has left Node. */
+	uploadPending?: boolean;
+	head?: ResponseHead;
+	receivedBytes: number;
+	decodedBytes: number;
+}
+
+export type AnsweredHop = HopRecord & { head: ResponseHead };
+
+export interface HopResponse {
+	record: AnsweredHop;
 	body: AsyncIterable<Buffer>;
 	/** Stops reading. It has no effect once the whole body has arrived. */
 	cancel(): void;
 }
 
+/** Something that happens around every hop. `chain` has the hops since the last one that no step proposed. */
+export interface Step {
+	/** May change a hop before it goes, or throw to stop it. */
+	before?(proposal: Proposal, chain: HopRecord[]): Hop | Promise<Hop>;
+	/** May propose the next hop. The first step that does has its way. */
+	after?(record: AnsweredHop, chain: HopRecord[]): Proposal | undefined | Promise<Proposal | undefined>;
+}
+
+/** `json` is what the server labelled so, valid or not. `values` is a filter's output: valid JSON, a value a line. */
+export type BodyFormat = "binary" | "text" | "html" | "markdown" | "events" | "json" | "values";
+
+/** A body at any stage after decoding. Each stage gives a new one. */
+export interface Body {
+	/** UTF-8 with no BOM, unless the format is binary. */
+	data: Buffer;
+	format: BodyFormat;
+	/** The server's bytes, for as long as `data` says the same. */
+	asSent?: Buffer | undefined;
+	/** Whether there was more than `data`. */
+	cut: boolean;
+	/** Whether it may hold a credential that is not known, and so cannot be redacted. */
+	sealed?: boolean;
+	notes: BodyNotes;
+}
+
+/** What a view may know of where its body came from. */
+export interface ViewScope {
+	url: string;
+	/** A saved body has none. */
+	status: number | undefined;
+	signal: AbortSignal;
+}
+
+/** A way to read a body. It gets a redacted body, and what it gives is redacted again. */
+export interface View {
+	/** The input field that asked for it, under `response`. */
+	field: string;
+	/** When it fails, its reason is the notice `<name>Error`. */
+	name: string;
+	/** Whether it can use text in which bytes that are not valid have become U+FFFD. */
+	takesLossyText?: boolean;
+	/** Runs before anything is sent, and gives what is wrong with the field, if anything. */
+	prepare(signal: AbortSignal): Promise<string | undefined>;
+	/** Gives the body itself if there is nothing to do, and throws with the reason when it cannot be done. */
+	apply(body: Body, scope: ViewScope): Promise<Body>;
+}
+
+export type DetailLevel = "compact" | "standard" | "diagnostic";
+
+export type HeaderSelection = "all" | "none" | string[] | undefined;
+
 export interface ResponsePlan {
 	mode: "auto" | "text" | "base64" | "discard" | "markdown";
 	maxBytes?: number | undefined;
-	headers?: "all" | "none" | string[] | undefined;
-	details: "compact" | "standard" | "diagnostic";
-	jq?: string | undefined;
 	maxEvents?: number | undefined;
+	charset?: string | undefined;
+	headers: HeaderSelection;
+	details: DetailLevel;
+	/** In the order in which they run. */
+	views: View[];
+	/** Whether a filter reads the body, so that neither `maxBytes` nor `discard` may shorten it. */
+	needsWholeBody: boolean;
 	decompress: boolean;
 	/** Whether to save the body that a view replaces, because asking again could repeat a side effect. */
 	keepSource: boolean;
@@ -251,25 +340,6 @@ export interface DownloadPlan {
 	maxBytes?: number | undefined;
 	sha256?: string | undefined;
 	decompress: boolean;
-	rangeAsked: boolean;
-}
-
-/** The part of a call's secrets that reading a body needs. */
-export interface BodySecrets {
-	captures: { name: string; filter: string }[];
-	/** Stores a captured value and redacts it from now on, or throws with the reason why not. */
-	keep(name: string, value: string): Promise<void>;
-	/** Gives back the same buffer when it holds no secret. */
-	redactBytes(bytes: Buffer, complete: boolean): Promise<Buffer>;
-}
-
-/** All of a body whose result may hold only the start. */
-export interface WholeBody {
-	data: Buffer;
-	encoding: "utf8" | "base64";
-	/** Whether the response had more than `data`. */
-	cut: boolean;
-	save(): Promise<SavedBody>;
 }
 
 export interface Image {
@@ -277,16 +347,30 @@ export interface Image {
 	data: Buffer;
 }
 
-export interface Reading {
-	body?: BodyResult;
-	download?: DownloadResult;
-	captureError?: string;
-	whole?: WholeBody;
-	image?: Image;
-	/** Why reading ended early, when that fails the call. */
+/** What a call's last request, or a saved body, gave. */
+export interface Reply {
+	record?: AnsweredHop | undefined;
+	body?: Body | undefined;
+	download?: DownloadResult | undefined;
+	notice?: string | undefined;
+	/** Why the call fails, whatever had arrived by then. */
 	failure?: unknown;
 }
 
-export type Outcome =
-	| { result: HttpResult; display: DisplayFacts; whole?: WholeBody | undefined; image?: Image | undefined }
-	| { error: ErrorDetails; whole?: WholeBody | undefined };
+/** A body that has been through every stage. */
+export interface FinishedBody extends Body {
+	bytes: number;
+	sha256?: string;
+	image?: Image;
+}
+
+/** What may leave a call. The model's text, a script's object and the terminal's facts are all made from this. */
+export interface Report {
+	error?: ErrorDetails;
+	/** With every header that may be shown, and without the body. */
+	result?: HttpResult;
+	/** Of a sealed one, only a script may see the data. */
+	body?: FinishedBody;
+	asked: Pick<ResponsePlan, "mode" | "headers" | "details"> & { method: string; sentOrigin: boolean };
+	display: DisplayFacts;
+}

@@ -1,176 +1,170 @@
+import type { HttpInput } from "./input/schema.ts";
 import { Transport } from "./pi-transport.ts";
-import { describeFailure } from "./request/failure.ts";
-import { planCall, type RequestPlan, type SavedBodyPlan } from "./request/plan.ts";
-import { decideRedirect } from "./request/redirect.ts";
-import { type Answer, buildResult, displayFacts } from "./request/result.ts";
-import type { Secrets } from "./request/secrets.ts";
-import type { CallContext, Hop, HttpResult, Outcome, ResponsePlan } from "./request-types.ts";
-import { mayHoldCapture, type Reader, readResponse, readSavedBody, Views } from "./response-body.ts";
+import { gate, isSealed, type Secrecy } from "./request/gate.ts";
+import { Journal } from "./request/journal.ts";
+import { type CallPlan, planCall, type RequestPlan } from "./request/plan/call.ts";
+import { describe, type Transcript } from "./request/transcript.ts";
+import type { Body, CallContext, FileLock, FinishedBody, HopRecord, Proposal, Reply, Report } from "./request-types.ts";
+import { type Provenance, present, ResponseReader, SavedBodies } from "./response-body.ts";
+import type { Secrets } from "./secrets/secrets.ts";
 import { Deadline } from "./support/deadline.ts";
-import { Fault, Issues, messageOf } from "./support/errors.ts";
-import { fromWire, headerValue, headerValues } from "./support/headers.ts";
+import { isAbort, joinNotices } from "./support/errors.ts";
+import { impatient } from "./support/file-lock.ts";
+import { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
-import { msSince, Trace } from "./support/trace.ts";
-import type { HttpInput } from "./tool-schema.ts";
+import { msSince, pause } from "./support/time.ts";
 
-const loadSecrets = lazy(() => import("./request/secrets.ts"));
+const loadSecrets = lazy(() => import("./secrets/secrets.ts"));
 
 const PROGRESS_EVERY_MS = 100;
 const QUICK_CALL_MS = 250;
 
-/** Makes one request and follows its redirects. It never rejects: a failure is an outcome too. */
-export function executeRequest(input: HttpInput, context: CallContext): Promise<Outcome> {
-	return new Call(context).run(input);
+/**
+ * Makes a call. It never rejects: a failure is reported too. `needsFile` says whether a report's body will not be
+ * shown, so that it is saved while the call still has its time and its place in memory.
+ */
+export function executeRequest(
+	input: HttpInput,
+	context: CallContext,
+	needsFile: (report: Report) => boolean,
+): Promise<Report> {
+	return new Call(context, needsFile).run(input);
 }
 
 class Call {
 	readonly #context: CallContext;
-	readonly #trace = new Trace();
+	readonly #needsFile: (report: Report) => boolean;
+	readonly #journal = new Journal();
 	readonly #deadline: Deadline;
-	readonly #views: Views;
+	readonly #withFileLock: FileLock;
+	readonly #reader: ResponseReader;
+	readonly #savedBodies: SavedBodies;
 	#secrets: Secrets | undefined;
-	#plan: RequestPlan | undefined;
 	#transport: Transport | undefined;
-	#answer: Answer | undefined;
 
-	constructor(context: CallContext) {
+	constructor(context: CallContext, needsFile: (report: Report) => boolean) {
 		this.#context = context;
-		this.#deadline = new Deadline(this.#trace, context.signal);
-		this.#views = new Views(context.signal);
+		this.#needsFile = needsFile;
+		this.#deadline = new Deadline(() => this.#journal.phase, context.signal);
+		this.#withFileLock = impatient(context.withFileLock, this.#deadline.signal);
+		this.#reader = new ResponseReader(this.#deadline, this.#withFileLock);
+		this.#savedBodies = new SavedBodies(context.cwd);
 	}
 
-	async run(input: HttpInput): Promise<Outcome> {
+	async run(input: HttpInput): Promise<Report> {
 		const progress = this.#reportProgress();
+		let plan: CallPlan | undefined;
 		try {
-			const plan = await this.#prepare(input);
-			if (plan.delayMs > 0) await this.#deadline.delay(plan.delayMs);
+			plan = await this.#prepare(input);
+			if (plan.delayMs > 0) {
+				this.#journal.beginDelay(plan.delayMs);
+				await pause(plan.delayMs, this.#deadline.signal);
+			}
 			this.#deadline.start(plan.timeLimit);
-			return this.#redact(await ("savedBody" in plan ? this.#filterSavedBody(plan) : this.#request(plan)));
-		} catch (cause) {
-			return this.#redact(this.#failed(cause, input));
+			return await this.#conclude(plan, await this.#obtain(plan));
+		} catch (failure) {
+			return this.#report(plan, { record: this.#journal.lastAnswer, failure }, undefined);
 		} finally {
 			clearInterval(progress);
 			this.#deadline.dispose();
 			this.#transport?.close();
-			this.#views.close();
+			this.#reader.release();
 		}
 	}
 
-	async #prepare(input: HttpInput): Promise<RequestPlan | SavedBodyPlan> {
-		this.#deadline.signal.throwIfAborted();
+	async #prepare(input: HttpInput): Promise<CallPlan> {
+		const { signal } = this.#deadline;
+		signal.throwIfAborted();
 		const issues = new Issues();
 		if (input.secrets)
 			this.#secrets = new (await loadSecrets()).Secrets(input, input.secrets, this.#context.cwd, issues);
-		const plan = planCall(this.#secrets?.input ?? input, this.#context, this.#secrets, issues);
-
-		const jq = input.response?.jq;
-		for (const { filter, path } of [
-			...(this.#secrets?.captures ?? []),
-			...(jq ? [{ filter: jq, path: "response.jq" }] : []),
-		]) {
-			// With no input, jq compiles the filter and does not run it.
-			await this.#views.jq(filter, Buffer.alloc(0)).catch((error: unknown) => issues.add(path, messageOf(error)));
-		}
-		this.#deadline.signal.throwIfAborted();
+		const plan = await planCall(this.#secrets?.input ?? input, this.#context, this.#secrets, issues, signal);
+		signal.throwIfAborted();
 		const fault = issues.toFault();
 		if (fault || !plan) throw fault;
-		if (plan.response.mode === "markdown") this.#views.start();
 		return plan;
 	}
 
-	async #request(plan: RequestPlan): Promise<Outcome> {
-		const observe = plan.response.details === "diagnostic";
-		const transport = new Transport(plan.connection, this.#trace, this.#deadline.signal, observe);
-		this.#plan = plan;
+	async #obtain(plan: CallPlan): Promise<Reply> {
+		if ("savedBody" in plan) {
+			await this.#reader.makeRoomFor(plan.savedBody.size);
+			return { body: await this.#savedBodies.open(plan.savedBody, plan.response) };
+		}
+		const transport = new Transport(plan.connection, this.#deadline, plan.response.details === "diagnostic");
 		this.#transport = transport;
-		let answer: Answer;
+		const reply = await this.#attempt({ reason: "first", hop: plan.firstHop }, plan, transport).catch(
+			(failure: unknown): Reply => ({ record: this.#journal.lastAnswer, failure }),
+		);
 		try {
-			answer = await this.#followRedirects(plan, transport);
-			answer.reading = await readResponse(answer.response, answer.hop, this.#reader(plan.response));
-			if (answer.reading.failure) throw answer.reading.failure;
+			// Cookies from earlier hops are kept whatever became of the last.
+			if (this.#journal.records.some(({ head }) => head)) await plan.cookies.writeBack(this.#withFileLock);
+			return reply;
 		} catch (failure) {
-			// Cookies from earlier hops are kept, and a jar that cannot be written must not hide the first failure.
-			if (this.#answer) await plan.cookies.writeBack(this.#context.withFileLock).catch(() => {});
-			throw failure;
+			// When the call ends in the wait for the jar's lock, the write stays in line.
+			const isQueued = failure === this.#deadline.signal.reason && (!isAbort(failure) || reply.download?.saved);
+			if (isQueued) return { ...reply, notice: joinNotices(reply.notice, "the jar is in use, and is written later") };
+			return { ...reply, failure: reply.failure ?? failure };
 		}
-		await plan.cookies.writeBack(this.#context.withFileLock);
-		const { whole, image, captureError } = answer.reading;
-		const display = displayFacts(this.#trace, captureError ? undefined : answer.response);
-		return { result: this.#resultOf(answer, plan), display, whole, image };
 	}
 
-	async #followRedirects({ firstHop, redirect: policy, cookies }: RequestPlan, transport: Transport): Promise<Answer> {
-		const { redirects, droppedHeaders } = this.#trace;
-		const visited = new Set<string>();
-		for (let hop = firstHop; ; ) {
-			const sent: Hop = { ...hop, headers: await cookies.headersFor(hop) };
-			const visit = [hop.method, hop.url.href, hop.requestTarget, ...headerValues(sent.headers, "cookie")].join("\n");
-			if (visited.has(visit)) throw new Fault("HTTP_REDIRECT_LOOP", `the redirects lead back to ${hop.url.href}`);
-			visited.add(visit);
+	/** Sends a hop, and each that a step then proposes, and reads the last response. */
+	async #attempt(first: Proposal, { steps, response: plan }: RequestPlan, transport: Transport): Promise<Reply> {
+		const chain: HopRecord[] = [];
+		for (let proposal = first; ; ) {
+			let { hop } = proposal;
+			for (const step of steps) hop = (await step.before?.({ ...proposal, hop }, chain)) ?? hop;
+			const response = await transport.send(this.#journal.add(proposal, hop));
+			chain.push(response.record);
 
-			const response = await transport.send(sent);
-			const answer = { number: redirects.length + 1, hop, response, firstSent: this.#answer?.firstSent ?? sent };
-			this.#answer = answer;
-			const { status, headers } = response;
-			const location = headerValue(headers, "location");
-			// Cookies that no later hop and no jar would get are not worth parsing.
-			if (location || cookies.jarPath) await cookies.receive(hop, headers);
-			const next = decideRedirect(hop, { status, location }, redirects.length, policy);
-			if (!next) return answer;
-
+			let next: Proposal | undefined;
+			for (const step of steps) next ??= await step.after?.(response.record, chain);
+			if (!next) return this.#reader.read(response, plan);
 			response.cancel();
-			redirects.push({ method: hop.method, url: hop.url.href, status, location: fromWire(location ?? "") });
-			for (const name of next.dropped) droppedHeaders.add(name);
-			hop = next.hop;
+			proposal = next;
 		}
 	}
 
-	async #filterSavedBody({ savedBody, response }: SavedBodyPlan): Promise<Outcome> {
-		const { body, captureError, whole } = await readSavedBody(savedBody, this.#reader(response));
-		const result = { url: `file://${savedBody}`, ...(captureError && { captureError }), ...(body && { body }) };
-		return { result, display: displayFacts(this.#trace), whole };
+	/** The body's way from text to its file: capture, then the stages of `present`, then save. */
+	async #conclude(plan: CallPlan, reply: Reply): Promise<Report> {
+		const { signal, abortSignal } = this.#deadline;
+		const status = reply.record?.head.status;
+		const scope = { url: reply.record?.sent.url.href ?? "", status, signal };
+		const redact = async (body: Body, includeLate: boolean) =>
+			(await this.#secrets?.redactor.redactBody(body, includeLate, abortSignal)) ?? body;
+		const provenance: Provenance = { origin: "", url: "" };
+
+		const isCaptured = await this.#secrets?.capture(reply.body, scope);
+		const sealed = isSealed(status, this.#secrecy);
+		if (!reply.body || (plan.response.mode === "discard" && !sealed)) return this.#report(plan, reply, undefined);
+		// A body that was saved because a capture failed still holds the value that has now been captured.
+		if (isCaptured && "savedBody" in plan)
+			await this.#savedBodies.replace(plan.savedBody, await redact(reply.body, true), provenance);
+
+		const views = reply.body.cut && reply.failure !== undefined ? [] : plan.response.views;
+		const write = (body: Body) => this.#savedBodies.write(body, provenance);
+		const body = await present({ ...reply.body, sealed }, { ...plan.response, views }, scope, { redact, write });
+		const report = this.#report(plan, reply, body);
+		if (!this.#needsFile(report)) return report;
+		const standIn = await this.#savedBodies.standIn(body, provenance, signal);
+		return this.#report(plan, reply, { ...body, notes: { ...body.notes, ...standIn } });
 	}
 
-	#failed(cause: unknown, input: HttpInput): Outcome {
-		const error = describeFailure(cause, this.#trace, input.connection?.proxy !== undefined);
-		const answer = this.#answer;
-		// Only the answer to the last hop written belongs with the error's requestState.
-		if (!this.#plan || answer?.number !== error.requestState.networkTransactions) return { error };
-		return { error: { ...error, response: this.#resultOf(answer, this.#plan) }, whole: answer.reading?.whole };
+	#report(plan: CallPlan | undefined, reply: Reply, body: FinishedBody | undefined): Report {
+		const remarks = this.#secrets?.remarks ?? {};
+		const { diagnostics } = this.#transport ?? {};
+		const transcript: Transcript = { journal: this.#journal, plan, reply, body, diagnostics, remarks };
+		return gate(describe(transcript), this.#secrecy);
 	}
 
-	#resultOf(answer: Answer, plan: RequestPlan): HttpResult {
-		const result = buildResult(answer, plan, this.#trace, this.#transport?.diagnostics);
-		const { status, headers } = answer.response;
-		if (!this.#secrets?.awaitsCapture || !mayHoldCapture(status)) return result;
-		// A token that was not captured cannot be redacted, and may be in a header or a redirect's URL too.
-		const { redirects: _redirects, ...rest } = result;
-		return { ...rest, url: plan.firstHop.url.href, headers: [], headersOmitted: headers.length };
-	}
-
-	#redact(outcome: Outcome): Outcome {
-		const redactor = this.#secrets?.redactor;
-		if (!redactor) return outcome;
-		if ("error" in outcome) return { ...outcome, error: redactor.redactValue(outcome.error) };
-		return { ...outcome, result: redactor.redactValue(outcome.result), display: redactor.redactValue(outcome.display) };
-	}
-
-	#reader(plan: ResponsePlan): Reader {
-		return {
-			plan,
-			context: this.#context,
-			trace: this.#trace,
-			deadline: this.#deadline,
-			views: this.#views,
-			secrets: this.#secrets,
-		};
+	get #secrecy(): Secrecy {
+		return { redactor: this.#secrets?.redactor, awaitsCapture: this.#secrets?.awaitsCapture ?? false };
 	}
 
 	#reportProgress(): NodeJS.Timeout | undefined {
 		const { onProgress } = this.#context;
 		if (!onProgress) return undefined;
 		return setInterval(() => {
-			const { progress, startedAt } = this.#trace;
+			const { progress, startedAt } = this.#journal;
 			if (progress && msSince(startedAt) >= QUICK_CALL_MS) onProgress(progress);
 		}, PROGRESS_EVERY_MS);
 	}

@@ -1,8 +1,9 @@
-import type { HopResponse } from "../request-types.ts";
-import { Fault, messageOf } from "../support/errors.ts";
+import type { BodyNotes, HopResponse, ResponsePlan } from "../request-types.ts";
+import { isAbort, messageOf } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
+import { MAX_BODY_BYTES, MAX_CONTENT_BYTES } from "../support/limits.ts";
 import { decompress, isCorrupt, refuseBomb } from "./decompress.ts";
-import { hasCaptures, MAX_BODY_BYTES, needsWholeBody, type Reader } from "./reader.ts";
+import type { Spool } from "./spool.ts";
 
 const loadEvents = lazy(() => import("./events.ts"));
 
@@ -10,74 +11,59 @@ const loadEvents = lazy(() => import("./events.ts"));
 const END_GRACE_MS = 100;
 
 export interface Collected {
-	bytes: Buffer;
-	complete: boolean;
-	/** Why a body that was wanted whole is not. */
-	truncationCause?: string;
+	cut: boolean;
+	notes: BodyNotes;
 	/** Set when so little had arrived that the call fails. */
 	failure?: unknown;
 }
 
-/** Reads the body into memory until it ends, a limit is reached, or reading fails. */
-export async function collect(response: HopResponse, reader: Reader): Promise<Collected> {
-	const { plan, trace, deadline, context } = reader;
-	const askedLimit = needsWholeBody(reader) ? undefined : plan.maxBytes;
-	const keeps = plan.mode !== "discard" || hasCaptures(reader);
+/** Reads the body into the spool until it ends, a limit is reached, or reading fails. */
+export async function collect(
+	response: HopResponse,
+	plan: ResponsePlan,
+	spool: Spool,
+	signal: AbortSignal,
+): Promise<Collected> {
+	const { record } = response;
+	const askedLimit = plan.needsWholeBody ? undefined : plan.maxBytes;
+	const keeps = plan.mode !== "discard" || plan.needsWholeBody;
 	const limit = askedLimit ?? (keeps ? MAX_BODY_BYTES : Number.POSITIVE_INFINITY);
 	const endOfEvents = plan.maxEvents === undefined ? undefined : (await loadEvents()).eventLimit(plan.maxEvents);
-	const kept = new GrowingBuffer();
+	const notes: BodyNotes = {};
+	const truncated = (cause: string): Collected => ({
+		cut: true,
+		notes: { ...notes, fileTruncated: true, truncationCause: cause },
+	});
+	const onPlainText = (coding: string) => {
+		notes.notice = `the body is labelled ${coding}, and is not compressed`;
+	};
 	let grace: NodeJS.Timeout | undefined;
 	const waitBrieflyIfFull = () => {
-		if (trace.decodedBytes === askedLimit) grace ??= setTimeout(response.cancel, END_GRACE_MS);
+		if (record.decodedBytes === askedLimit) grace ??= setTimeout(response.cancel, END_GRACE_MS);
 	};
 
 	try {
 		waitBrieflyIfFull();
-		for await (const chunk of plan.decompress ? decompress(response) : response.body) {
+		for await (const chunk of decompress(response, plan.decompress, onPlainText)) {
 			const eventsEnd = endOfEvents?.(chunk);
-			const taken = chunk.subarray(0, Math.min(eventsEnd ?? chunk.length, limit - trace.decodedBytes));
-			trace.decodedBytes += taken.length;
-			if (keeps) kept.append(taken);
-			else refuseBomb(trace);
-			if (eventsEnd === taken.length) return { bytes: kept.bytes, complete: false };
-			if (taken.length < chunk.length) {
-				const cause = askedLimit === undefined && { truncationCause: "the body is over the limit of 32 MiB" };
-				return { bytes: kept.bytes, complete: false, ...cause };
-			}
-			deadline.signal.throwIfAborted();
+			const taken = chunk.subarray(0, Math.min(eventsEnd ?? chunk.length, limit - record.decodedBytes));
+			record.decodedBytes += taken.length;
+			if (keeps) spool.append(taken);
+			else refuseBomb(record);
+			if (eventsEnd === taken.length) return { cut: true, notes };
+			if (taken.length < chunk.length)
+				return askedLimit === undefined ? truncated("the body is over the limit of 32 MiB") : { cut: true, notes };
+			signal.throwIfAborted();
 			waitBrieflyIfFull();
 		}
-		return { bytes: kept.bytes, complete: true };
+		return { cut: false, notes };
 	} catch (failure) {
-		const partial = { bytes: kept.bytes, complete: false };
-		const isAbort = failure instanceof Fault && failure.code === "HTTP_ABORTED";
 		// The start of a cut body is good, while nothing vouches for the start of a corrupt one.
-		if (isAbort || isCorrupt(failure)) return { ...partial, failure };
-		if (trace.decodedBytes === askedLimit) return partial;
-		const captureIsFull = partial.bytes.length >= context.outputBudget;
-		return captureIsFull ? { ...partial, truncationCause: messageOf(failure) } : { ...partial, failure };
+		if (isAbort(failure) || isCorrupt(failure)) return { cut: true, notes, failure };
+		if (record.decodedBytes === askedLimit) return { cut: true, notes };
+		return spool.length >= MAX_CONTENT_BYTES ? truncated(messageOf(failure)) : { cut: true, notes, failure };
 	} finally {
 		clearTimeout(grace);
 		response.cancel();
-	}
-}
-
-/** A list of chunks would cost a hundred bytes for each byte that a server sends by itself. */
-class GrowingBuffer {
-	#store: Buffer = Buffer.alloc(0);
-	#length = 0;
-
-	get bytes(): Buffer {
-		return this.#store.subarray(0, this.#length);
-	}
-
-	append(chunk: Buffer): void {
-		const needed = this.#length + chunk.length;
-		if (needed > this.#store.length) {
-			const larger = Buffer.allocUnsafe(Math.min(Math.max(needed, this.#length * 4), MAX_BODY_BYTES));
-			this.bytes.copy(larger);
-			this.#store = larger;
-		}
-		this.#length += chunk.copy(this.#store, this.#length);
 	}
 }

@@ -1,14 +1,16 @@
+import { isUtf8 } from "node:buffer";
 import { pipeline, type Transform } from "node:stream";
 import { createBrotliDecompress, createGunzip, createInflate, createInflateRaw, createZstdDecompress } from "node:zlib";
-import type { HopResponse } from "../request-types.ts";
+import type { HopRecord, HopResponse, ResponseHead } from "../request-types.ts";
 import { codeOf, Fault, messageOf } from "../support/errors.ts";
 import { headerValues } from "../support/headers.ts";
-import type { Trace } from "../support/trace.ts";
+import { dropSplitCharacter } from "../support/utf8.ts";
 import { wholeZstdFrames } from "./zstd-frames.ts";
 
 const MAX_CODINGS = 5;
 const BOMB_BYTES = 256 * 1024 * 1024;
 const BOMB_RATIO = 200;
+const SNIFFED_BYTES = 32;
 
 /** "deflate" should be zlib, and is often raw. A zlib stream names its method, 8, in its first four bits. */
 const isZlib = (start: Buffer) => ((start[0] ?? 0) & 0x0f) === 8;
@@ -26,24 +28,36 @@ const DECODERS = {
 type Coding = keyof typeof DECODERS;
 
 /** The known codings, in the order in which to undo them. Servers also put "identity", "none" or a charset here. */
-export function codingsOf({ headers }: HopResponse): Coding[] {
-	const named = headerValues(headers, "content-encoding").flatMap((value) => value.toLowerCase().split(","));
+export function codingsOf({ headers }: ResponseHead, header: "content-encoding" | "transfer-encoding"): Coding[] {
+	const named = headerValues(headers, header).flatMap((value) => value.toLowerCase().split(","));
 	return named
 		.map((coding) => coding.trim())
 		.filter((coding): coding is Coding => Object.hasOwn(DECODERS, coding))
 		.reverse();
 }
 
-export function decompress(response: HopResponse): AsyncIterable<Buffer> {
-	const codings = codingsOf(response);
+/**
+ * A transfer coding is no part of the content, so it is always undone. With `onPlainText`, a body that is labelled as
+ * compressed and is plainly text is passed on as it is.
+ */
+export function decompress(
+	{ record, body }: HopResponse,
+	undoContentCoding: boolean,
+	onPlainText?: (coding: string) => void,
+): AsyncIterable<Buffer> {
+	const { head } = record;
+	const codings = [
+		...codingsOf(head, "transfer-encoding"),
+		...(undoContentCoding ? codingsOf(head, "content-encoding") : []),
+	];
 	if (codings.length > MAX_CODINGS) {
 		throw new Fault("HTTP_RESPONSE_FAILED", `the body has over ${MAX_CODINGS} stacked content codings`);
 	}
-	return codings.reduce(decode, response.body);
+	return codings.reduce((source, coding) => decode(source, coding, onPlainText), body);
 }
 
 /** For readers with no limit of their own. Call it after each chunk. */
-export function refuseBomb({ decodedBytes, receivedBytes }: Trace): void {
+export function refuseBomb({ decodedBytes, receivedBytes }: HopRecord): void {
 	if (decodedBytes <= BOMB_BYTES || decodedBytes <= receivedBytes * BOMB_RATIO) return;
 	const message = `the body decodes to over 256 MiB and ${BOMB_RATIO} times its size; only download.maxBytes allows that`;
 	throw new Fault("HTTP_RESPONSE_TOO_LARGE", message);
@@ -52,7 +66,17 @@ export function refuseBomb({ decodedBytes, receivedBytes }: Trace): void {
 export const isCorrupt = (failure: unknown) =>
 	failure instanceof Fault && failure.code === "HTTP_RESPONSE_FAILED" && codeOf(failure.facts.cause) !== "Z_BUF_ERROR";
 
-async function* decode(source: AsyncIterable<Buffer>, coding: Coding): AsyncGenerator<Buffer> {
+/** Every one of the codings puts a control code or a byte that is not UTF-8 among its first few. */
+function isPlainText(bytes: Buffer): boolean {
+	const start = dropSplitCharacter(bytes.subarray(0, SNIFFED_BYTES));
+	return isUtf8(start) && !/[^\t\n\r\x20-\xff]/.test(start.toString("latin1"));
+}
+
+async function* decode(
+	source: AsyncIterable<Buffer>,
+	coding: Coding,
+	onPlainText: ((coding: string) => void) | undefined,
+): AsyncGenerator<Buffer> {
 	let sourceFailure: unknown;
 	// A failed source only ends the input, so that what had arrived is still decoded.
 	async function* untilFailure(): AsyncGenerator<Buffer> {
@@ -62,17 +86,27 @@ async function* decode(source: AsyncIterable<Buffer>, coding: Coding): AsyncGene
 			sourceFailure = error;
 		}
 	}
-	const input = coding === "zstd" ? wholeZstdFrames(untilFailure()) : untilFailure();
+	const chunks = untilFailure();
+	let start: Buffer = Buffer.alloc(0);
+	while (start.length < SNIFFED_BYTES && isPlainText(start)) {
+		const next = await chunks.next();
+		if (next.done) break;
+		start = Buffer.concat([start, next.value]);
+	}
+	async function* fromStart(): AsyncGenerator<Buffer> {
+		yield start;
+		yield* chunks;
+	}
 	try {
-		const first = await input.next();
-		if (!first.done) {
+		if (start.length > 0 && onPlainText && isPlainText(start) && !sourceFailure) {
+			onPlainText(coding);
+			yield* fromStart();
+		} else if (start.length > 0) {
 			// Each chunk of output costs a trip through the thread pool, and each buffer costs its pages.
-			const chunkSize = first.value.length < 2048 ? 32 * 1024 : 512 * 1024;
+			const chunkSize = start.length < 2048 ? 32 * 1024 : 512 * 1024;
 			// With room for a few chunks, the next is decoded while this one is hashed and written.
-			const options: DecoderOptions = { chunkSize, readableHighWaterMark: chunkSize * 4 };
-			const decoder = DECODERS[coding](options, first.value);
-			decoder.write(first.value);
-			yield* pipeline(input, decoder, () => {});
+			const decoder = DECODERS[coding]({ chunkSize, readableHighWaterMark: chunkSize * 4 }, start);
+			yield* pipeline(coding === "zstd" ? wholeZstdFrames(fromStart()) : fromStart(), decoder, () => {});
 		}
 	} catch (cause) {
 		const message = `cannot decode the ${coding} body, which is cut or corrupt: ${messageOf(cause)}`;

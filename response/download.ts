@@ -1,35 +1,48 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
-import type { DownloadPlan, DownloadResult, HopResponse } from "../request-types.ts";
-import { AtomicFile } from "../support/atomic-file.ts";
+import { dirname } from "node:path";
+import type { AnsweredHop, DownloadPlan, DownloadResult, FileLock, HopResponse } from "../request-types.ts";
+import { AtomicFile, removeAbandoned } from "../support/atomic-file.ts";
 import { codeOf, Fault, messageOf } from "../support/errors.ts";
-import { headerValue } from "../support/headers.ts";
+import { headerValue, isSuccess } from "../support/headers.ts";
 import { realTarget } from "../support/local-file.ts";
 import { codingsOf, decompress, refuseBomb } from "./decompress.ts";
-import { isSuccess, type Reader } from "./reader.ts";
+import { rangeAskedIn, rangeMismatch } from "./range.ts";
 
 const BATCH_BYTES = 1024 * 1024;
 const BATCH_CHUNKS = 512;
 
-/** An error page, or a part of the file that nobody asked for, must not replace a good file. */
-export function isTheFile({ status }: HopResponse, { rangeAsked }: DownloadPlan): boolean {
-	return isSuccess(status) && status !== 204 && status !== 205 && (status !== 206 || rangeAsked);
+/** These say that the file is not ready, or that there is none. */
+const WITHOUT_THE_FILE = new Set([202, 204, 205]);
+
+/** An error page, a receipt, or a part of the file that nobody asked for, must not replace a good file. */
+export function isTheFile(record: AnsweredHop): boolean {
+	const { status } = record.head;
+	return isSuccess(status) && !WITHOUT_THE_FILE.has(status) && (status !== 206 || rangeAskedIn(record) !== undefined);
 }
 
-export async function saveDownload(response: HopResponse, plan: DownloadPlan, reader: Reader): Promise<DownloadResult> {
-	const { trace, deadline, context } = reader;
-	trace.downloading();
-	const decodes = plan.decompress && codingsOf(response).length > 0;
-	if (!decodes) checkSize(Number(headerValue(response.headers, "content-length")), plan);
+export async function saveDownload(
+	response: HopResponse,
+	plan: DownloadPlan,
+	withFileLock: FileLock,
+	signal: AbortSignal,
+): Promise<DownloadResult> {
+	const { record } = response;
+	const decodes = plan.decompress && codingsOf(record.head, "content-encoding").length > 0;
+	if (!decodes) checkSize(Number(headerValue(record.head.headers, "content-length")), plan);
 
 	const target = realTarget(plan.path);
-	const onDisk = <T>(step: Promise<T>) =>
-		step.catch((cause: unknown) => {
+	const onDisk = async <T>(step: () => Promise<T>) => {
+		try {
+			return await step();
+		} catch (cause) {
 			const reason = codeOf(cause) === "EEXIST" ? "it appeared during the download" : messageOf(cause);
 			throw new Fault("HTTP_DOWNLOAD_FAILED", `cannot write ${plan.path}: ${reason}`, { cause });
-		});
+		}
+	};
 	// Made with the old file's mode, so that a private file is private while it is on its way too.
-	const file = await onDisk(AtomicFile.create(target, modeOf(target) ?? 0o666));
+	const file = await onDisk(() => AtomicFile.create(target, modeOf(target) ?? 0o666));
+	const sweeping = removeAbandoned(dirname(target));
 	try {
 		const hash = createHash("sha256");
 		let batch: Buffer[] = [];
@@ -39,36 +52,40 @@ export async function saveDownload(response: HopResponse, plan: DownloadPlan, re
 			await writing;
 			// One batch is written while the next arrives.
 			const chunks = batch;
-			writing = onDisk(file.append(chunks)).then(() => chunks.forEach(free));
+			writing = onDisk(() => file.append(chunks)).then(() => chunks.forEach(free));
 			writing.catch(() => {});
 			batch = [];
-			batchedAt = trace.decodedBytes;
+			batchedAt = record.decodedBytes;
 		};
-		for await (const chunk of decodes ? decompress(response) : response.body) {
-			trace.decodedBytes += chunk.length;
-			checkSize(trace.decodedBytes, plan);
-			if (plan.maxBytes === undefined) refuseBomb(trace);
-			deadline.signal.throwIfAborted();
+		for await (const chunk of decompress(response, decodes)) {
+			record.decodedBytes += chunk.length;
+			checkSize(record.decodedBytes, plan);
+			if (plan.maxBytes === undefined) refuseBomb(record);
+			signal.throwIfAborted();
 			hash.update(chunk);
 			batch.push(chunk);
-			if (trace.decodedBytes - batchedAt >= BATCH_BYTES || batch.length >= BATCH_CHUNKS) await flush();
+			if (record.decodedBytes - batchedAt >= BATCH_BYTES || batch.length >= BATCH_CHUNKS) await flush();
 		}
 		await flush();
 		await writing;
 
+		const mismatch = record.head.status === 206 && rangeMismatch(record, record.receivedBytes);
+		if (mismatch) throw new Fault("HTTP_DOWNLOAD_FAILED", `${mismatch}; nothing was saved`);
 		const sha256 = hash.digest("hex");
 		if (plan.sha256 !== undefined && plan.sha256 !== sha256) {
 			throw new Fault("HTTP_DOWNLOAD_FAILED", `the body's SHA-256 is ${sha256}, not ${plan.sha256}; nothing was saved`);
 		}
-		await context.withFileLock(target, async () => {
-			deadline.signal.throwIfAborted();
-			const mode = modeOf(target);
-			if (mode !== undefined) await onDisk(file.setMode(mode));
-			await onDisk(file.commit(plan.overwrite));
+		await withFileLock(target, async () => {
+			signal.throwIfAborted();
+			await onDisk(async () => {
+				const mode = modeOf(target);
+				if (mode !== undefined) await file.setMode(mode);
+				await file.commit(plan.overwrite);
+			});
 		});
-		return { saved: true, path: plan.path, bytes: trace.decodedBytes, sha256 };
+		return { saved: true, path: plan.path, bytes: record.decodedBytes, sha256 };
 	} finally {
-		await file.discard();
+		await Promise.all([file.discard(), sweeping]);
 	}
 }
 

@@ -1,8 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { setImmediate as breathe } from "node:timers/promises";
 import type { MIMEType } from "node:util";
-import { getBOMEncoding, TextDecoder } from "@exodus/bytes/encoding-lite.js";
+import { getBOMEncoding, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import sniffEncoding from "html-encoding-sniffer";
+import type { Body, BodyFormat, BodyNotes, ResponsePlan } from "../request-types.ts";
+import { joinNotices } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { dropSplitCharacter } from "../support/utf8.ts";
 
@@ -13,56 +15,80 @@ const TEXT_TYPE = /^text\/|[/+-](json|jsonl|ndjson|json-seq|xml|yaml|toml|javasc
 const BINARY_TYPE = /^(image|audio|video|font)\/|[/+.-](pdf|zip|gzip|zstd|tar|wasm|protobuf|msgpack|cbor)$/;
 const SLICE_BYTES = 256 * 1024;
 
-/** When a body counts as text. */
-export type TextRule = "never" | "by type and bytes" | "by bytes" | "always";
+const FORMAT_OF_TYPE: [RegExp, BodyFormat][] = [
+	[/[/+-](json|jsonl|ndjson)$/, "json"],
+	[/^text\/event-stream$/, "events"],
+	[/^text\/(x-)?markdown$/, "markdown"],
+];
 
-export interface Text {
-	/** With no BOM. */
-	utf8: Buffer;
-	/** The bytes that it was decoded from. */
-	original: Buffer;
+/** A body's bytes, and what is known of them. */
+export interface RawBody extends Pick<Body, "cut" | "notes"> {
+	bytes: Buffer;
+	type: MIMEType | undefined;
+	isCompressed: boolean;
 }
 
-export const isHtmlType = (type: MIMEType | undefined) => /^text\/html$|\/xhtml\+xml$/.test(type?.essence ?? "");
-
 /** Servers label HTML as plain text, and JSON as HTML, so the first characters have a say. */
-export function isHtml(bytes: Buffer, type: MIMEType | undefined): boolean {
+function isHtml(bytes: Buffer, essence: string): boolean {
 	const start = bytes.toString("latin1", 0, 1024);
 	if (start.includes("\0")) return false;
-	if (isHtmlType(type)) return !/^\s*[[{]/.test(start) || /<(html|body|div|p)\b/i.test(start);
+	if (/^text\/html$|\/xhtml\+xml$/.test(essence)) return !/^\s*[[{]/.test(start) || /<(html|body|div|p)\b/i.test(start);
 	return /^\s*(<\?xml[^>]*>\s*)?(<!--[^>]*>\s*)*<(!doctype html|html|head|body)[\s>]/i.test(start);
 }
 
-/** Gives the body as text, or nothing when it is not. UTF-8 is not copied. */
-export async function decodeText(
-	bytes: Buffer,
-	type: MIMEType | undefined,
-	complete: boolean,
-	rule: TextRule,
-): Promise<Text | undefined> {
-	const essence = type?.essence ?? "";
-	const isTextType = TEXT_TYPE.test(essence);
-	if (rule === "never" || (rule === "by type and bytes" && !isTextType && BINARY_TYPE.test(essence))) return undefined;
+export const isCharset = (label: string) => (normalizeEncoding(label) ?? "replacement") !== "replacement";
 
-	const xml = /[/+]xml$/.test(essence);
+/** Gives the body as text if it is text, or is wanted as text. UTF-8 is not copied. */
+export async function decodeBody(raw: RawBody, plan: ResponsePlan): Promise<Body> {
+	const { bytes, type, cut, notes } = raw;
+	const { mode, charset, needsWholeBody, views } = plan;
+	const binary: Body = { data: bytes, asSent: bytes, format: "binary", cut, notes };
+	const essence = type?.essence ?? "";
+	const isTextType = TEXT_TYPE.test(essence) || charset !== undefined;
+	// A filter has a better claim than a label that servers often get wrong.
+	const isWantedAsBytes = !needsWholeBody && (mode === "base64" || (!isTextType && BINARY_TYPE.test(essence)));
+	if (mode !== "text" && (raw.isCompressed || isWantedAsBytes)) return binary;
+
+	const encoding = charset ? (normalizeEncoding(charset) ?? "") : encodingOf(raw);
+	const whole = cut ? dropSplitCharacter(bytes) : bytes;
+	const asText = (data: Buffer, more?: BodyNotes): Body => ({
+		data,
+		asSent: encoding === "utf-8" ? whole : bytes,
+		format: isHtml(data, essence) ? "html" : (FORMAT_OF_TYPE.find(([types]) => types.test(essence))?.[1] ?? "text"),
+		cut,
+		notes: { ...notes, ...more },
+	});
+	const utf8 =
+		encoding === "utf-8"
+			? isUtf8(whole) && whole.subarray(getBOMEncoding(bytes) === "utf-8" ? 3 : 0)
+			: await transcode(bytes, encoding, !cut, true);
+	if (utf8 && (mode === "text" || readsAsText(utf8, isTextType))) return asText(utf8);
+	const seemsText = readsAsText(bytes, isTextType);
+	if (mode !== "text" && (utf8 || !seemsText)) return binary;
+
+	const notice = joinNotices(notes.notice, `the text is not valid ${encoding}; give its charset in response.charset`);
+	// One stray byte should not cost a whole page, while JSON with one is not JSON.
+	const takesLoss = mode === "text" || (needsWholeBody && views.every((view) => view.takesLossyText));
+	const lossy = takesLoss && (await transcode(bytes, encoding, !cut, false));
+	return lossy ? asText(lossy, { notice }) : { ...binary, notes: { ...notes, notice } };
+}
+
+function encodingOf({ bytes, type, cut }: RawBody): string {
+	const xml = /[/+]xml$/.test(type?.essence ?? "");
 	const encoding = sniffEncoding(bytes, {
 		transportLayerEncodingLabel: type?.params.get("charset") ?? undefined,
 		defaultEncoding: "UTF-8",
-		...(xml ? { xml } : { maxPrescanBytes: isHtml(bytes, type) ? 4096 : 0 }),
-	});
-	const whole = complete ? bytes : dropSplitCharacter(bytes);
+		...(xml ? { xml } : { maxPrescanBytes: isHtml(bytes, type?.essence ?? "") ? 4096 : 0 }),
+	}).toLowerCase();
 	// Many servers put ISO-8859-1 on everything, and text that really is Latin-1 is all but never valid UTF-8.
-	const isAlreadyUtf8 = encoding === "UTF-8" || (encoding === "windows-1252" && isUtf8(whole));
-	const utf8 = isAlreadyUtf8
-		? whole.subarray(getBOMEncoding(bytes) ? 3 : 0)
-		: await transcode(bytes, encoding, complete, rule !== "always");
-	const text = { utf8: utf8 ?? bytes, original: isAlreadyUtf8 ? whole : bytes };
-	if (rule === "always") return text;
-	if (!utf8 || !isUtf8(utf8)) return undefined;
-	// Text has no NULs, and unlabelled bytes with other control codes are more likely data that happens to be valid.
-	const start = utf8.toString("latin1", 0, 1024);
+	return encoding === "windows-1252" && isUtf8(cut ? dropSplitCharacter(bytes) : bytes) ? "utf-8" : encoding;
+}
+
+/** Text has no NULs, and unlabelled bytes with other control codes are more likely data that happens to be valid. */
+function readsAsText(bytes: Buffer, isTextType: boolean): boolean {
+	const start = bytes.toString("latin1", 0, 1024);
 	// biome-ignore lint/suspicious/noControlCharactersInRegex: logs have colour codes
-	return (isTextType ? start.includes("\0") : /[^\t-\r\x1b\x20-\xff]/.test(start)) ? undefined : text;
+	return isTextType ? !start.includes("\0") : !/[^\t-\r\x1b\x20-\xff]|^%PDF-/.test(start);
 }
 
 /** In slices, so that a large body does not stall Pi. */

@@ -1,7 +1,23 @@
-import { randomBytes } from "node:crypto";
-import { type FileHandle, link, mkdir, open, rename, rm, writeFile } from "node:fs/promises";
+import { createHash, randomBytes } from "node:crypto";
+import { rmSync, statSync } from "node:fs";
+import { type FileHandle, link, lstat, mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
+import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { codeOf } from "./errors.ts";
+
+const MACHINE = createHash("sha256").update(hostname()).digest("hex").slice(0, 8);
+const TEMP_NAME = /^\.pi-http-(?:([\da-f]{8})-(\d+)-)?[\da-f]{16}\.tmp$/;
+const ABANDONED_MS = 24 * 60 * 60 * 1000;
+
+/** The name says whose the file is, so that another process can tell when its writer has gone. */
+export const tempPathBeside = (path: string) =>
+	join(dirname(path), `.pi-http-${MACHINE}-${process.pid}-${randomBytes(8).toString("hex")}.tmp`);
+
+const unfinished = new Set<string>();
+
+function removeUnfinished(): void {
+	for (const path of unfinished) rmSync(path, { force: true });
+}
 
 /** A file that appears at its path whole or not at all. Always end with `discard`, which is harmless after `commit`. */
 export class AtomicFile {
@@ -13,12 +29,14 @@ export class AtomicFile {
 		this.#path = path;
 		this.#tempPath = tempPath;
 		this.#handle = handle;
+		if (unfinished.size === 0) process.on("exit", removeUnfinished);
+		unfinished.add(tempPath);
 	}
 
 	/** The umask narrows `mode`. */
 	static async create(path: string, mode: number): Promise<AtomicFile> {
 		await mkdir(dirname(path), { recursive: true });
-		const tempPath = join(dirname(path), `.pi-http-${randomBytes(8).toString("hex")}.tmp`);
+		const tempPath = tempPathBeside(path);
 		return new AtomicFile(path, tempPath, await open(tempPath, "wx", mode));
 	}
 
@@ -35,6 +53,7 @@ export class AtomicFile {
 
 	/** Without `overwrite` this fails with EEXIST if the path is taken, however recently. */
 	async commit(overwrite: boolean): Promise<void> {
+		if (overwrite) await this.#keepOwner();
 		await this.#handle.close();
 		if (!overwrite) {
 			try {
@@ -52,6 +71,18 @@ export class AtomicFile {
 	async discard(): Promise<void> {
 		await this.#handle.close().catch(() => {});
 		await rm(this.#tempPath, { force: true }).catch(() => {});
+		unfinished.delete(this.#tempPath);
+		if (unfinished.size === 0) process.off("exit", removeUnfinished);
+	}
+
+	/** Only root may give a file away, while any member of its group may keep the group. */
+	async #keepOwner(): Promise<void> {
+		const old = statSync(this.#path, { throwIfNoEntry: false });
+		if (!old) return;
+		await this.#handle
+			.chown(old.uid, old.gid)
+			.catch(() => this.#handle.chown(-1, old.gid))
+			.catch(() => {});
 	}
 }
 
@@ -62,5 +93,24 @@ export async function writePrivateFile(path: string, data: Buffer): Promise<void
 		await file.commit(true);
 	} finally {
 		await file.discard();
+	}
+}
+
+/** Removes the temporary files that killed processes left in a folder. Never throws. */
+export async function removeAbandoned(folder: string): Promise<void> {
+	for (const name of await readdir(folder).catch(() => [])) {
+		const [isTemp, machine, pid] = TEMP_NAME.exec(name) ?? [];
+		if (!isTemp) continue;
+		const path = join(folder, name);
+		const isStale = () => lstat(path).then(({ mtimeMs }) => Date.now() - mtimeMs > ABANDONED_MS, Boolean);
+		if ((machine === MACHINE && hasEnded(Number(pid))) || (await isStale())) await rm(path).catch(() => {});
+	}
+}
+
+function hasEnded(pid: number): boolean {
+	try {
+		return !process.kill(pid, 0);
+	} catch (error) {
+		return codeOf(error) === "ESRCH";
 	}
 }

@@ -1,50 +1,49 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import type { Phase } from "../request-types.ts";
 import { aborted, Fault } from "./errors.ts";
-import type { Trace } from "./trace.ts";
 
 /** A limit on the whole call, or on the time between two bytes. */
 export type TimeLimit = { totalMs: number } | { idleMs: number };
 
-/** Turns the host's abort and the call's time limit into one signal, whose reason is the fault to report. */
+/** Turns the host's abort and the call's time limit into signals, whose reason is the fault to report. */
 export class Deadline {
-	readonly #controller = new AbortController();
-	readonly #trace: Trace;
+	readonly #ended = new AbortController();
+	readonly #phase: () => Phase;
 	readonly #hostSignal: AbortSignal | undefined;
+	#cancelled: AbortController | undefined;
+	#limit: TimeLimit | undefined;
 	#timer: NodeJS.Timeout | undefined;
-	#endsAt = Number.POSITIVE_INFINITY;
 
-	constructor(trace: Trace, hostSignal: AbortSignal | undefined) {
-		this.#trace = trace;
+	constructor(phase: () => Phase, hostSignal: AbortSignal | undefined) {
+		this.#phase = phase;
 		this.#hostSignal = hostSignal;
 		if (hostSignal?.aborted) this.#onHostAbort();
 		hostSignal?.addEventListener("abort", this.#onHostAbort);
 	}
 
+	/** Fires on an abort, or when time runs out. */
 	get signal(): AbortSignal {
-		return this.#controller.signal;
+		return this.#ended.signal;
 	}
 
-	get remainingMs(): number {
-		return Math.max(0, this.#endsAt - performance.now());
-	}
-
-	async delay(delayMs: number): Promise<void> {
-		this.#trace.delaying(delayMs);
-		await sleep(delayMs, undefined, { signal: this.signal }).catch(() => this.signal.throwIfAborted());
+	/** Fires on an abort alone. What has arrived when time runs out is still redacted and saved. */
+	get abortSignal(): AbortSignal {
+		this.#cancelled ??= new AbortController();
+		return this.#cancelled.signal;
 	}
 
 	start(limit: TimeLimit): void {
-		this.#trace.networkStartedAt = performance.now();
-		const expire = (message: string) => () =>
-			this.#controller.abort(new Fault("HTTP_TIMEOUT", message, { phase: this.#trace.phase }));
-		if ("totalMs" in limit) {
-			this.#endsAt = performance.now() + limit.totalMs;
-			this.#timer = setTimeout(expire(`timeoutMs ran out after ${limit.totalMs} ms`), limit.totalMs);
-		} else {
-			this.#timer = setTimeout(expire(`no byte moved for ${limit.idleMs} ms`), limit.idleMs);
-			this.#trace.onMovement = () => this.#timer?.refresh();
-		}
+		this.#limit = limit;
+		const [ms, message] =
+			"totalMs" in limit
+				? [limit.totalMs, `timeoutMs ran out after ${limit.totalMs} ms`]
+				: [limit.idleMs, `no byte moved for ${limit.idleMs} ms`];
+		this.#timer = setTimeout(() => this.#ended.abort(new Fault("HTTP_TIMEOUT", message, { phase: this.#phase() })), ms);
 	}
+
+	/** To be called whenever bytes move. */
+	readonly touch = (): void => {
+		if (this.#limit && "idleMs" in this.#limit) this.#timer?.refresh();
+	};
 
 	dispose(): void {
 		clearTimeout(this.#timer);
@@ -52,5 +51,10 @@ export class Deadline {
 		this.#hostSignal?.removeEventListener("abort", this.#onHostAbort);
 	}
 
-	readonly #onHostAbort = () => this.#controller.abort(aborted({ phase: this.#trace.phase }));
+	readonly #onHostAbort = () => {
+		const fault = aborted({ phase: this.#phase() });
+		this.#cancelled ??= new AbortController();
+		this.#cancelled.abort(fault);
+		this.#ended.abort(fault);
+	};
 }

@@ -1,7 +1,7 @@
 import { isUtf8 } from "node:buffer";
 import { MIMEType } from "node:util";
 import type { Pair } from "../request-types.ts";
-import type { Issues } from "./errors.ts";
+import type { Issues } from "./issues.ts";
 
 const NON_ASCII = /[^\0-\x7f]/;
 
@@ -48,3 +48,5 @@ export function parseContentType(value: string | undefined): MIMEType | undefine
 
 export const basicCredential = (username: string, password: string) =>
 	`Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;
+
+export const isSuccess = (status: number) => status >= 200 && status < 300;

@@ -8,7 +8,7 @@ import {
 	type Stats,
 	statSync,
 } from "node:fs";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, relative, resolve, sep } from "node:path";
 import { getBOMEncoding, legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { codeOf } from "./errors.ts";
 
@@ -50,4 +50,12 @@ export function checkWritable(path: string): void {
 	while (folder !== dirname(folder) && !statSync(folder, { throwIfNoEntry: false })) folder = dirname(folder);
 	if (!statSync(folder).isDirectory()) throw new Error(`${folder} is not a folder`);
 	accessSync(folder, constants.W_OK);
+	// A name is judged only in a folder that exists, so each new one is tried here. One that is too long throws.
+	for (const name of relative(folder, path).split(sep)) lstatSync(join(folder, name), { throwIfNoEntry: false });
+}
+
+/** A model that writes `~/f` or `$HOME/f` expects a shell, and would get a folder of that name. */
+export function refuseShellPath(typed: string): void {
+	if (!/^[~$]/.test(typed)) return;
+	throw new Error(`~ and $ are not expanded; give the full path, or start with ./${typed.charAt(0)} to mean that name`);
 }

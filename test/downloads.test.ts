@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, lstatSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, lstatSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { withFileMutationQueue } from "@mariozechner/pi-coding-agent";
@@ -47,6 +47,7 @@ test.each([
 	[201, "new", {}, true],
 	[206, "new", { transfer: { range: "0-2" } }, true],
 	[206, "new", {}, false],
+	[202, '{"status":"pending"}', {}, false],
 	[204, undefined, {}, false],
 	[205, undefined, {}, false],
 	[304, undefined, {}, false],
@@ -133,3 +134,73 @@ test("of parallel downloads to one new path, exactly one wins", async () => {
 	const winners = outcomes.filter(({ status }) => status === "fulfilled");
 	expect(winners.map(({ value }) => value.download.sha256)).toEqual([sha256(read("file"))]);
 });
+
+const downloadRange = async (range, contentRange, body) => ({
+	url: (await startServer(reply(body, contentRange ? { "content-range": `bytes ${contentRange}` } : {}, 206))).url,
+	download: replacing,
+	transfer: { range },
+});
+
+test.each([
+	["6-", "6-9/10", "6789"],
+	["6-", "6-9/*", "6789"],
+	["-4", "6-9/10", "6789"],
+	["-40", "0-3/4", "0123"],
+	["6-99", "6-9/10", "6789"],
+])("range %s, answered with %s, is saved", async (range, contentRange, body) => {
+	await call(await downloadRange(range, contentRange, body));
+	expect(read("file")).toBe(body);
+});
+
+test.each([
+	["6-", "0-3/10", "0123"],
+	["6-", "6-7/10", "67"],
+	["-4", "0-3/10", "0123"],
+	["0-3", "0-3/10", "01"],
+	["6-", undefined, "6789"],
+])("range %s, answered with %s and %j, fails and leaves the file", async (range, contentRange, body) => {
+	write("file", "old");
+	const { code, message } = await failure(await downloadRange(range, contentRange, body));
+	expect([code, message.includes(`not bytes=${range}`), read("file")]).toEqual(["HTTP_DOWNLOAD_FAILED", true, "old"]);
+});
+
+test("a range that the server ignores is said to be", async () => {
+	const { notice } = await call({ url: (await startServer()).url, download: replacing, transfer: { range: "1-" } });
+	expect(notice).toContain("ignored the range");
+});
+
+test.each(["~/Downloads/f", "$HOME/f"])("a path to write of %s is refused, with the way to mean it", async (path) => {
+	const { url } = await startServer();
+	for (const args of [{ download: { path } }, { cookies: { jarPath: path } }])
+		expect((await refusal({ url, ...args })).message).toContain(`./${path[0]}`);
+	await call({ url, download: { path: `./${path}` } });
+	expect(read(path)).toBe("ok");
+});
+
+test.each(["x".repeat(300), `new/${"x".repeat(300)}`, `${"é".repeat(200)}/f`])(
+	"a name that is too long is refused before sending (%#)",
+	async (path) => {
+		expect((await refusal({ url: (await startServer()).url, download: { path } })).message).toContain("name too long");
+	},
+);
+
+test.runIf(process.getuid() === 0)("a replaced file and a replaced jar keep their owner", async () => {
+	for (const name of ["file", "jar"]) chownSync(join(cwd, write(name, "")), 1234, 5678);
+	await call({ url: (await startServer()).url, download: replacing, cookies: { jarPath: "jar" } });
+	for (const name of ["file", "jar"]) expect(statSync(join(cwd, name))).toMatchObject({ uid: 1234, gid: 5678 });
+});
+
+test.each([{ download: replacing }, { cookies: { jarPath: "file" } }])(
+	"an abort does not wait for another tool's lock on the file of %j",
+	async (args) => {
+		const controller = new AbortController();
+		const server = await startServer((_request, response) =>
+			response.end("ok", () => setTimeout(() => controller.abort(), 200)),
+		);
+		const error = await withFileMutationQueue(join(cwd, write("file", "")), () =>
+			failure({ url: server.url, ...args }, { signal: controller.signal }),
+		);
+		await withFileMutationQueue(join(cwd, "file"), async () => {});
+		expect([error.code, read("file") === "ok", files()]).toEqual(["HTTP_ABORTED", false, ["file"]]);
+	},
+);

@@ -1,23 +1,15 @@
-import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { chmodSync, statSync, truncateSync } from "node:fs";
+import { chmodSync, statSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
-import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../test-server.ts";
-import { cwd, files, read, write } from "./support/harness.ts";
+import { alone, startAlone } from "./support/alone.ts";
+import { call, cwd, files, read, write } from "./support/harness.ts";
 import { ROOT, runCommand } from "./support/pi.ts";
+import { userList } from "./support/samples.ts";
 import { scratchFolder } from "./support/scratch.ts";
 
-function startAlone(args, { limit = "", flag = "", env } = {}) {
-	const script = `${limit} exec "$0" --no-warnings --max-old-space-size=128 "$1" ${flag}`;
-	const child = spawn("sh", ["-c", script, process.execPath, join(ROOT, "test/support/call-alone.ts")], { cwd, env });
-	child.stdin.end(typeof args === "string" ? args : JSON.stringify(args));
-	return child;
-}
-
-const alone = async (args, options) => JSON.parse(await text(startAlone(args, options).stdout));
 const replacing = { path: "file", overwrite: true };
 const cookieLine = "127.0.0.1\tFALSE\t/\tFALSE\t0\told\t1\n";
 
@@ -72,13 +64,84 @@ describe("the old file stays whole", () => {
 
 	test("when the process is killed in mid-download", async () => {
 		write("file", "old");
-		const server = await startServer((_request, response) => response.write(Buffer.alloc(9_000_000)));
-		const child = startAlone({ url: server.url, download: replacing });
-		await vi.waitFor(() => expect(statSync(join(cwd, files()[0])).size).toBeGreaterThan(1000), { timeout: 20_000 });
-		child.kill("SIGKILL");
-		await once(child, "close");
+		await end(await startEndlessDownload(), "SIGKILL");
 		expect(read("file")).toBe("old");
 	});
+});
+
+async function startEndlessDownload(options) {
+	const server = await startServer((_request, response) => response.write(Buffer.alloc(9_000_000)));
+	const child = startAlone({ url: server.url, download: replacing }, options);
+	await vi.waitFor(() => expect(statSync(join(cwd, files()[0])).size).toBeGreaterThan(1000), { timeout: 20_000 });
+	return child;
+}
+
+const end = (child, signal) => child.kill(signal) && once(child, "close");
+
+describe("a download's temporary file", () => {
+	const downloadAnother = async () => call({ url: (await startServer()).url, download: { path: "other" } });
+
+	test("is removed when the process exits", async () => {
+		await end(await startEndlessDownload({ flag: "--exit-on-sigterm" }), "SIGTERM");
+		expect(files()).toEqual([]);
+	});
+
+	test("is removed by the next download there, after a SIGINT", async () => {
+		await end(await startEndlessDownload(), "SIGINT");
+		await downloadAnother();
+		expect(files()).toEqual(["other"]);
+	});
+
+	test("is left alone while its process lives", async () => {
+		const child = await startEndlessDownload();
+		await downloadAnother();
+		expect(files()).toEqual([expect.stringMatching(/\.tmp$/), "other"]);
+		await end(child, "SIGKILL");
+	});
+
+	test("of an unknown process is removed once it is a day old", async () => {
+		const [old, recent] = ["0", "1"].map((digit) => write(`.pi-http-${digit.repeat(16)}.tmp`, ""));
+		utimesSync(join(cwd, old), 0, 0);
+		await downloadAnother();
+		expect(files()).toEqual([recent, "other"]);
+	});
+});
+
+describe("many calls at once", () => {
+	test("with filters all succeed, in bounded memory", async () => {
+		const { url } = await startServer(reply(userList(100), "application/json"));
+		const response = (n) => ({ jq: `length + ${n}`, details: "compact" });
+		const { all, addedMiB } = await alone(Array.from({ length: 200 }, (_, n) => ({ url, response: response(n) })));
+		expect(all.map(({ body }) => body?.content)).toEqual(all.map((_, n) => `${100 + n}`));
+		expect(addedMiB).toBeLessThan(300);
+	});
+
+	test("with large bodies all get their shape, in bounded memory", async () => {
+		const list = Buffer.from(userList(210_000));
+		const { url } = await startServer(reply(list, "application/json"));
+		const { all, addedMiB } = await alone(Array(25).fill({ url, timeoutMs: 55_000 }));
+		expect(all.map(({ body }) => [body.bytes, body.shape.slice(0, 8)])).toEqual(
+			all.map(() => [list.length, "[210000×"]),
+		);
+		expect(all.every(({ body }) => read(body.path, null).equals(list))).toBe(true);
+		expect(addedMiB).toBeLessThan(700);
+	});
+});
+
+test.each([0, 2, 5, 6])("jq works again after a call that had %i descriptors to spare", async (spare) => {
+	const { url } = await startServer(reply('{"a":7}'));
+	const options = { limit: "ulimit -n 100;", env: { SPARE_DESCRIPTORS: `${spare}` } };
+	const { first, body } = await alone({ url, response: { jq: ".a", details: "compact" } }, options);
+	expect([first.error?.issues, body.content]).toEqual([undefined, "7"]);
+});
+
+test("the output budget changes only how a cut response is shown", async () => {
+	for (const size of [20_000, 80_000]) {
+		const { url } = await startRawServer(`HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n${"x".repeat(size)}`);
+		const [small, large] = await Promise.all(["9000", "200000"].map((BUDGET) => alone({ url }, { env: { BUDGET } })));
+		const code = size < 51_200 ? "HTTP_RESPONSE_FAILED" : undefined;
+		expect([small.error?.code, large.error?.code]).toEqual([code, code]);
+	}
 });
 
 describe("a stated limit is met in bounded memory by", () => {

@@ -27,19 +27,20 @@ beforeAll(() => {
 /** A registry on loopback that has the production packages and no others, packed again from node_modules. */
 async function registryEnvironment() {
 	const registry = await startServer(({ url }, response) => {
-		const [name, isTarball] = decodeURIComponent(url.slice(1)).split("/-/");
-		const folder = join(ROOT, "node_modules", name);
-		if (!production.includes(`node_modules/${name}`)) return response.writeHead(404).end("{}");
-		if (isTarball)
-			return response.end(
-				execFileSync("tar", ["-czf", "-", "-C", dirname(folder), basename(folder)], { maxBuffer: 1 << 26 }),
-			);
-		const manifest = {
-			...JSON.parse(readFileSync(join(folder, "package.json"), "utf8")),
-			dist: { tarball: `${registry.url}/${name}/-/x.tgz` },
-		};
+		const [name, version] = decodeURIComponent(url.slice(1)).split("/-/");
+		const folders = production.filter((path) => path.endsWith(`node_modules/${name}`)).map((path) => join(ROOT, path));
+		const manifestOf = (folder) => JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+		if (folders.length === 0) return response.writeHead(404).end("{}");
+		if (version) {
+			const folder = folders.find((each) => `${manifestOf(each).version}.tgz` === version);
+			const args = ["-czf", "-", "--exclude=node_modules", "-C", dirname(folder), basename(folder)];
+			return response.end(execFileSync("tar", args, { maxBuffer: 1 << 26 }));
+		}
+		const versions = folders
+			.map(manifestOf)
+			.map((each) => [each.version, { ...each, dist: { tarball: `${registry.url}/${name}/-/${each.version}.tgz` } }]);
 		response.end(
-			JSON.stringify({ name, "dist-tags": { latest: manifest.version }, versions: { [manifest.version]: manifest } }),
+			JSON.stringify({ name, "dist-tags": { latest: versions[0][0] }, versions: Object.fromEntries(versions) }),
 		);
 	});
 	const home = scratchFolder();

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decideRedirect } from "../request/redirect.ts";
+import { decideRedirect } from "../request/steps/redirect.ts";
 import { parseUrl } from "../support/url.ts";
 import { closedPortUrl, redirecting, reply, startRawServer, startServer, via } from "../test-server.ts";
 import { call, failure, pairs, property, trustCa } from "./support/harness.ts";

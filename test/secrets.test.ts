@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { Redactor } from "../request/redactor.ts";
+import { Redactor } from "../secrets/redactor.ts";
 import { closedPortUrl, redirecting, reply, startProxy, startServer, via } from "../test-server.ts";
 import { ca, clientIdentity } from "./support/certificates.ts";
 import {
@@ -358,9 +358,35 @@ test("redaction finds any spelling at any offset, cut anywhere, and changes noth
 		redactor.add("s", value);
 		const [before, spelled, after] = [".".repeat(offset), Buffer.from(spell(value)), ".".repeat(700)];
 		const whole = Buffer.concat([Buffer.from(before), spelled, Buffer.from(after)]);
-		expect(`${await redactor.redactBytes(whole, true)}` === `${before}{{s}}${after}`).toBe(true);
+		const redacted = async (data, cut) => `${(await redactor.redactBody({ data, cut, notes: {} }, true)).data}`;
+		expect((await redacted(whole, false)) === `${before}{{s}}${after}`).toBe(true);
 		const start = whole.subarray(0, offset + (cut % spelled.length));
-		expect(`${await redactor.redactBytes(start, false)}` === before).toBe(true);
+		expect((await redacted(start, true)) === before).toBe(true);
 	};
 	await fc.assert(fc.property(awkward, spellings, offsets, fc.nat(), holds), property(300));
+});
+
+describe("sixty secrets that start alike", () => {
+	const names = Array.from({ length: 60 }, (_, n) => `s${n}`);
+	const args = async (body) => {
+		for (const name of names) vi.stubEnv(`PI_HTTP_${name}`, `sk-live-0000-${name}-end`);
+		return {
+			url: (await startServer(body)).url,
+			body: { type: "text", value: names.map((name) => `{{${name}}}`).join() },
+			secrets: names.map((name) => ({ name, env: `PI_HTTP_${name}` })),
+		};
+	};
+
+	test("are found among a body of near misses", async () => {
+		const misses = "sk-live-0000-s ".repeat(50_000);
+		const { body } = await call(await args(reply(`${misses}sk-live-0000-s59-end`)));
+		expect(read(body.path)).toBe(`${misses}{{s59}}`);
+	});
+
+	test("do not keep an abort from acting", async () => {
+		const controller = new AbortController();
+		const answer = (_request, response) =>
+			response.end("sk-live-0000-s ".repeat(2_000_000), () => setTimeout(() => controller.abort(), 100));
+		expect((await failure(await args(answer), { signal: controller.signal })).code).toBe("HTTP_ABORTED");
+	});
 });

@@ -154,7 +154,7 @@ describe("shape", () => {
 		[`{"a":"${padding}"}\n{"a":[1]}\n`, "2 lines of {a:[1×number]|string}"],
 		[
 			JSON.stringify({ ...manyKeys(9000, { size: 1 }), total: 1 }),
-			"{<9001 keys like key4500>:{size:number},total:number}",
+			"{<9001 keys like key50>:{size:number},total:number}",
 		],
 		[`[${padding}`, undefined],
 	])("of sample %# is %j", async (text, shape) => {

@@ -1,12 +1,12 @@
 import { once } from "node:events";
 import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
 import { type ConnectionOptions, connect as connectTls, type TLSSocket } from "node:tls";
-import type { ConnectionFacts, ConnectionTiming, TlsFacts } from "../request-types.ts";
+import type { ConnectionFacts, ConnectionTiming, HopRecord, TlsFacts } from "../request-types.ts";
 import { codeOf, Fault } from "../support/errors.ts";
-import { msSince, type Trace } from "../support/trace.ts";
+import { msSince } from "../support/time.ts";
 import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
+import { createClient, flatten } from "./agent.ts";
 import { describeCertificate, explainRejection } from "./certificate.ts";
-import { createClient, flatten } from "./client.ts";
 import type { ConnectionPlan, Endpoint, ProxyPlan, Route } from "./route.ts";
 
 /** Node's 250 ms gives up on an address too early on a slow link. */
@@ -28,6 +28,7 @@ export class Connection {
 		localPort: null,
 	};
 	tls: TlsFacts | null = null;
+	unverified = false;
 	/** The first error on any layer. undici hides a reset that ends a body. */
 	error: Error | undefined;
 	/** Whether a write has found the connection closed. */
@@ -35,13 +36,14 @@ export class Connection {
 	/** Outermost first. */
 	readonly #layers: Socket[] = [];
 	readonly #plan: ConnectionPlan;
-	readonly #trace: Trace;
+	/** The hop that the connection is opened for. */
+	readonly #record: HopRecord;
 	readonly #observe: boolean;
 
-	constructor(route: Route, plan: ConnectionPlan, trace: Trace, observe: boolean) {
+	constructor(route: Route, plan: ConnectionPlan, record: HopRecord, observe: boolean) {
 		this.route = route;
 		this.#plan = plan;
-		this.#trace = trace;
+		this.#record = record;
 		this.#observe = observe;
 	}
 
@@ -60,7 +62,7 @@ export class Connection {
 		const { connectTimeoutMs, tls, offerHttp2, trustAllHosts, firstSite } = this.#plan;
 		const timer = setTimeout(() => {
 			const message = `connectTimeoutMs ran out after ${connectTimeoutMs} ms`;
-			this.close(new Fault("HTTP_TIMEOUT", message, { phase: this.#trace.phase }));
+			this.close(new Fault("HTTP_TIMEOUT", message, { phase: this.#record.phase }));
 		}, connectTimeoutMs);
 		try {
 			let socket = await this.#dial(endpoint, proxy !== undefined);
@@ -71,13 +73,14 @@ export class Connection {
 			if (proxy && !forwarded) await tunnel(socket, site, proxy);
 			if (site.protocol !== "https:") return this.#preferAnswerToWriteError(socket);
 
-			this.#trace.phase = "tls";
+			this.#record.phase = "tls";
 			const startedAt = performance.now();
 			const secure = await this.#handshake(socket, site, {
 				secureContext: tls.forTarget(trustAllHosts || site.hostname === firstSite.hostname),
 				ALPNProtocols: offerHttp2 ? ["h2", "http/1.1"] : ["http/1.1"],
 			});
 			this.timing.tlsMs = msSince(startedAt);
+			this.unverified = !secure.authorized;
 			if (this.#observe) this.tls = describeTls(secure);
 			return this.#preferAnswerToWriteError(tls.insecure ? secure : verify(secure, site, "server"));
 		} finally {
@@ -93,13 +96,13 @@ export class Connection {
 	async #dial(endpoint: Endpoint, isProxy: boolean): Promise<Socket> {
 		const connectPhase = isProxy ? "proxy" : "connect";
 		const needsDns = "host" in endpoint && endpoint.addresses.length === 0;
-		this.#trace.phase = needsDns ? "resolve" : connectPhase;
+		this.#record.phase = needsDns ? "resolve" : connectPhase;
 		let startedAt = performance.now();
 		const socket = this.#adopt(dial(endpoint, this.#plan.family));
 		if (needsDns) {
 			socket.once("lookup", (error) => {
 				if (error || socket.destroyed) return;
-				this.#trace.phase = connectPhase;
+				this.#record.phase = connectPhase;
 				if (!isProxy) this.timing.dnsMs = msSince(startedAt);
 				startedAt = performance.now();
 			});

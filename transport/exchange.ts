@@ -3,20 +3,17 @@ import type { ClientHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { finished } from "node:stream";
 import type { Dispatcher } from "undici";
-import type { HopResponse, WireHeader } from "../request-types.ts";
+import type { HopRecord, HopResponse, WireHeader } from "../request-types.ts";
 import { codeOf, Fault } from "../support/errors.ts";
 import { headerValue } from "../support/headers.ts";
-import type { Trace } from "../support/trace.ts";
+import { BodyQueue } from "./body-queue.ts";
 import type { Connection } from "./connector.ts";
+import { EarlyAnswer, SMALL_ANSWER_BYTES } from "./early-answer.ts";
+import { asProtocolFault } from "./protocol-fault.ts";
 
 type Controller = Dispatcher.DispatchController;
 
-const MAX_QUEUED_BYTES = 1024 * 1024;
-const MAX_QUEUED_CHUNKS = 1024;
 const MAX_INTERIM_RESPONSES = 100;
-const SMALL_ANSWER_BYTES = 16 * 1024;
-const UPLOAD_STALL_MS = 10_000;
-const HOLD_CHECK_MS = 20;
 const HTTP2_STREAM_CREATED = "http2.client.stream.created";
 const CANCELLED = new Error("reading was stopped");
 
@@ -24,18 +21,16 @@ export const notSentAgain = () =>
 	new Fault("HTTP_REQUEST_FAILED", "the server refused the request or dropped the connection without answering");
 
 /**
- * One request and its response, as undici's dispatch handler. Nothing here throws into undici or aborts inside its
- * parser, where either can hit an uncaught assertion.
+ * One request and its response, as undici's dispatch handler, written into the hop's record. Nothing here throws into
+ * undici or aborts inside its parser, where either can hit an uncaught assertion.
  */
 export class Exchange implements Dispatcher.DispatchHandler {
 	httpVersion: string | null = null;
 	readonly #head = Promise.withResolvers<HopResponse>();
-	readonly #trace: Trace;
+	readonly #record: HopRecord;
 	readonly #connection: () => Connection | undefined;
-	readonly #bodyLength: number;
-	readonly #queue: Buffer[] = [];
-	#queuedBytes = 0;
-	#wake: (() => void) | undefined;
+	readonly #onMovement: () => void;
+	readonly #body = new BodyQueue();
 	#controller: Controller | undefined;
 	#http2Stream: ClientHttp2Stream | undefined;
 	#interimResponses = 0;
@@ -44,14 +39,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#staysOpen = false;
 	#isSent = false;
 	#http2Headers: string[] | undefined;
-	/** A response that waits for the upload to finish. */
-	#held: { response: HopResponse; check: NodeJS.Timeout; movedAt: number } | undefined;
-	#end: { error?: unknown } | undefined;
+	#held: EarlyAnswer | undefined;
 
-	constructor(trace: Trace, bodyLength: number, connection: () => Connection | undefined) {
-		this.#trace = trace;
-		this.#bodyLength = bodyLength;
+	constructor(record: HopRecord, connection: () => Connection | undefined, onMovement: () => void) {
+		this.#record = record;
 		this.#connection = connection;
+		this.#onMovement = onMovement;
 	}
 
 	get response(): Promise<HopResponse> {
@@ -67,36 +60,43 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	 * that meets such a close cannot be sent again, so the server must have said that it stays open.
 	 */
 	get leavesConnectionOpen(): boolean {
-		return this.#end !== undefined && !this.#end.error && this.#staysOpen;
+		const { ending } = this.#body;
+		return ending !== undefined && !ending.error && this.#staysOpen;
 	}
 
+	/** Whether Node has let go of all that was written. With a high water mark above our chunks, undici does not wait. */
+	readonly isDrained = (): boolean => (this.#http2Stream ?? this.#connection()?.socket)?.writableLength === 0;
+
 	fail(error: unknown): void {
-		if (this.#end) return;
-		this.#end = { error };
+		if (this.#body.ending) return;
+		this.#body.end({ error });
 		this.#release();
 		this.#head.reject(error);
-		this.#wake?.();
 		queueMicrotask(() => this.#controller?.abort(CANCELLED));
 	}
 
 	onRequestStart(controller: Controller): void {
 		// On HTTP/2 undici sends a refused request again, even a POST.
 		if (this.started) this.fail(notSentAgain());
-		if (this.#end) {
+		if (this.#body.ending) {
 			controller.abort(CANCELLED);
 			return;
 		}
 		this.#controller = controller;
-		this.#trace.hopWritten(this.#bodyLength);
+		this.#record.writtenAt = performance.now();
+		this.#record.phase = "upload";
+		this.#record.unverified = this.#connection()?.unverified === true;
+		this.#onMovement();
 		const socket = this.#connection()?.socket;
 		if (socket && "alpnProtocol" in socket && socket.alpnProtocol === "h2") this.#watchHttp2();
 		else if (socket) this.#watchHttp1(socket);
 	}
 
 	onBodySent(chunk: Buffer): void {
-		this.#trace.sent(chunk.length);
-		if (this.#held) this.#held.movedAt = performance.now();
-		if (this.#trace.unsentBytes > 0 || this.#http2Stream) return;
+		this.#record.sentBytes += chunk.length;
+		this.#onMovement();
+		this.#held?.uploadMoved();
+		if (this.#record.sentBytes < this.#bodyLength || this.#http2Stream) return;
 		// A server can answer and close before undici reports the end of the request, so the last write is watched.
 		const socket = this.#connection()?.socket;
 		if (socket?.writableLength) socket.write("", this.#onFlushed);
@@ -104,7 +104,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	}
 
 	onRequestSent(): void {
-		this.#trace.hopSent();
+		if (!this.#record.head) this.#record.phase = "headers";
 		if (this.#http2Stream && this.#held) finished(this.#http2Stream, { readable: false }, this.#onFlushed);
 		else if (this.#http2Stream || this.#bodyLength === 0) this.#onFlushed();
 	}
@@ -112,12 +112,12 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	/** The last bytes have left Node's buffer, which closing would drop. */
 	readonly #onFlushed = (error?: Error | null) => {
 		this.#isSent = true;
-		if (!error) this.#trace.uploadPending = false;
+		if (!error) this.#record.uploadPending = false;
 		this.#release();
 	};
 
 	onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ""): void {
-		if (this.#end) return;
+		if (this.#body.ending) return;
 		if (status < 200) {
 			if (++this.#interimResponses <= MAX_INTERIM_RESPONSES) return;
 			this.fail(new Fault("HTTP_RESPONSE_FAILED", `the server sent over ${MAX_INTERIM_RESPONSES} interim responses`));
@@ -128,22 +128,22 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
 		this.#staysOpen = this.httpVersion === "2" || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
-		this.#trace.headersArrived(length ? Number(length) : undefined);
-		const response = { status, statusText, headers, body: this.#read(), cancel: () => this.fail(CANCELLED) };
+		const head = { status, statusText, headers, arrivedAt: performance.now() };
+		const record = Object.assign(this.#record, { head, phase: "headers" });
+		this.#onMovement();
+		const response = { record, body: this.#body.read(this.#resume), cancel: () => this.fail(CANCELLED) };
 		if (!this.#isSent && status < 300) this.#hold(response, controller);
 		else this.#head.resolve(response);
 	}
 
 	onResponseData(controller: Controller, chunk: Buffer): void {
-		if (this.#end || chunk.length === 0) return;
-		this.#trace.received(chunk.length);
+		if (this.#body.ending || chunk.length === 0) return;
+		this.#record.receivedBytes += chunk.length;
+		this.#onMovement();
 		this.#bytesLeft -= chunk.length;
-		this.#queue.push(chunk);
-		this.#queuedBytes += chunk.length;
+		this.#body.push(chunk);
 		// After a pause on the last chunk, undici takes the server's close for a failure.
-		const isFull = this.#queuedBytes > MAX_QUEUED_BYTES || this.#queue.length > MAX_QUEUED_CHUNKS;
-		if (this.#bytesLeft > 0 ? isFull : this.#held) controller.pause();
-		this.#wake?.();
+		if (this.#bytesLeft > 0 ? this.#body.isFull : this.#held) controller.pause();
 	}
 
 	onResponseEnd(): void {
@@ -152,9 +152,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			? new Error(`the HTTP/2 stream was reset with code ${this.#http2Stream.rstCode}`)
 			: this.#connection()?.error;
 		if (cut && this.#endsWithClose) this.fail(cut);
-		this.#end ??= {};
+		this.#body.end({});
 		this.#release();
-		this.#wake?.();
 	}
 
 	onResponseError(_controller: Controller, error: Error): void {
@@ -164,50 +163,36 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		}
 		// A TLS alert says more than the closed socket that follows it.
 		const socketError = this.#connection()?.error;
-		this.fail(codeOf(socketError)?.startsWith("ERR_SSL_") ? socketError : error);
+		if (codeOf(socketError)?.startsWith("ERR_SSL_")) this.fail(socketError);
+		else this.fail(asProtocolFault(error, this.#record.head !== undefined) ?? error);
 	}
 
-	/**
-	 * undici drops an upload once the response has ended, and a server that accepts at once and reads on must get it all.
-	 * So the answer's end is left unread until the upload is over, or the server turns out to be streaming its answer.
-	 */
 	#hold(response: HopResponse, controller: Controller): void {
-		this.#trace.uploadPending = true;
+		this.#record.uploadPending = true;
 		// A short body is taken up to its last byte, so that a reset cannot lose it.
 		if (this.#bytesLeft === 0 || this.#bytesLeft > SMALL_ANSWER_BYTES) controller.pause();
-		const check = setInterval(() => {
-			const connection = this.#connection();
-			const isStreaming = ((this.#http2Stream ?? connection?.socket)?.readableLength ?? 0) >= SMALL_ANSWER_BYTES;
-			const hasStalled = performance.now() - (this.#held?.movedAt ?? 0) > UPLOAD_STALL_MS;
-			if (isStreaming || hasStalled || connection?.refusesWrites) this.#release();
-		}, HOLD_CHECK_MS);
-		this.#held = { response, check, movedAt: performance.now() };
+		const connection = this.#connection();
+		this.#held = new EarlyAnswer(
+			() => this.#head.resolve(response),
+			this.#http2Stream ?? connection?.socket,
+			() => connection?.refusesWrites === true,
+			() => this.#release(),
+		);
 	}
 
 	#release(): void {
-		if (!this.#held) return;
-		clearInterval(this.#held.check);
-		this.#head.resolve(this.#held.response);
+		this.#held?.release();
 		this.#held = undefined;
 	}
 
-	async *#read(): AsyncGenerator<Buffer> {
-		for (;;) {
-			const chunk = this.#queue.shift();
-			if (chunk) {
-				this.#queuedBytes -= chunk.length;
-				yield chunk;
-			} else if (this.#end) {
-				if (this.#end.error) throw this.#end.error;
-				return;
-			} else if (this.#controller?.paused) {
-				this.#controller.resume();
-			} else {
-				await new Promise<void>((resolve) => {
-					this.#wake = resolve;
-				});
-			}
-		}
+	readonly #resume = (): boolean => {
+		const wasPaused = this.#controller?.paused === true;
+		if (wasPaused) this.#controller?.resume();
+		return wasPaused;
+	};
+
+	get #bodyLength(): number {
+		return this.#record.sent.body?.length ?? 0;
 	}
 
 	/** undici keeps the version of the status line to itself. */

@@ -1,9 +1,10 @@
 import { createHash, createPrivateKey, X509Certificate } from "node:crypto";
 import { resolve } from "node:path";
 import { createSecureContext, getCACertificates, type SecureContext, type SecureContextOptions } from "node:tls";
-import { type Issues, messageOf } from "../support/errors.ts";
+import type { HttpInput } from "../input/schema.ts";
+import { messageOf } from "../support/errors.ts";
+import type { Issues } from "../support/issues.ts";
 import { readUserFile } from "../support/local-file.ts";
-import type { HttpInput } from "../tool-schema.ts";
 
 export interface TlsPlan {
 	insecure: boolean;

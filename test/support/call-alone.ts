@@ -1,9 +1,10 @@
-// Makes one call in a process of its own, so that a test can limit it, kill it or measure it. It prints the outcome and
-// the memory that it took. The call comes as JSON on standard input.
-import { readFileSync } from "node:fs";
-import { toModelOutput } from "../../model-output.ts";
+// Makes calls in a process of its own, so that a test can limit it, kill it or measure it. It prints the outcome and
+// the memory that it took. The call comes as JSON on standard input, and a list of calls is made all at once.
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { monitorEventLoopDelay } from "node:perf_hooks";
+import { readInput } from "../../input/read.ts";
+import { needsFile, toModelOutput } from "../../model-output.ts";
 import { executeRequest } from "../../request.ts";
-import { readInput } from "../../tool-input.ts";
 
 const args = JSON.parse(readFileSync(0, "utf8"));
 const NOBODY = 65_534;
@@ -11,15 +12,40 @@ const NOBODY = 65_534;
 if (process.argv.includes("--unprivileged") && process.getuid() === 0) process.setuid(NOBODY);
 // A write past `ulimit -f` then fails, as on a full disk, instead of ending the process.
 process.on("SIGXFSZ", () => {});
+if (process.argv.includes("--exit-on-sigterm")) process.on("SIGTERM", () => process.exit());
 
-const context = { cwd: process.cwd(), outputBudget: 51_200, withFileLock: (_path, commit) => commit() };
-const idle = process.memoryUsage.rss();
-let text = "";
-try {
-	text = (await toModelOutput(await executeRequest(readInput(args), context), context)).content[0].text;
-} catch (error) {
-	text = error.message;
+const context = {
+	cwd: process.cwd(),
+	outputBudget: Number(process.env.BUDGET ?? 51_200),
+	withFileLock: (_path, commit) => commit(),
+};
+
+async function call(given) {
+	try {
+		const report = await executeRequest(readInput(given), context, (each) => needsFile(each, context));
+		return JSON.parse((await toModelOutput(report, context)).content[0].text);
+	} catch (error) {
+		return JSON.parse(error.message);
+	}
 }
-console.log(
-	JSON.stringify({ ...JSON.parse(text), addedMiB: (process.resourceUsage().maxRSS * 1024 - idle) / 2 ** 20 }),
-);
+
+/** The call, made while all but a few descriptors are taken. */
+async function starved(spare) {
+	const taken = [];
+	try {
+		for (;;) taken.push(openSync("/dev/null", "r"));
+	} catch {
+		taken.splice(0, spare).forEach(closeSync);
+	}
+	const outcome = await call(args);
+	for (const descriptor of taken) closeSync(descriptor);
+	return outcome;
+}
+
+const first = process.env.SPARE_DESCRIPTORS && (await starved(Number(process.env.SPARE_DESCRIPTORS)));
+const idle = process.memoryUsage.rss();
+const delays = monitorEventLoopDelay({ resolution: 1 });
+delays.enable();
+const outcome = Array.isArray(args) ? { all: await Promise.all(args.map(call)) } : await call(args);
+const addedMiB = (process.resourceUsage().maxRSS * 1024 - idle) / 2 ** 20;
+console.log(JSON.stringify({ ...outcome, first, addedMiB, longestStallMs: delays.max / 1e6 }));

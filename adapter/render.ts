@@ -1,0 +1,86 @@
+import { type AgentToolResult, keyHint, type Theme, type ToolRenderResultOptions } from "@mariozechner/pi-coding-agent";
+import { type Component, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
+import type { DisplayFacts, ErrorDetails, HttpResult, Progress } from "../request-types.ts";
+import type { View } from "./lines.ts";
+import { errorLines, type Line, progressLines, resultLines } from "./lines.ts";
+import { hideCredentials, inert, inertLine } from "./text.ts";
+
+export interface RenderedDetails {
+	display?: DisplayFacts;
+	progress?: Progress;
+}
+
+const MIN_NOTES_WIDTH = 14;
+
+/** Pi draws every row on every frame, so the lines are kept until the width or the theme changes. */
+function component(draw: (width: number) => string[]): Component {
+	let drawn: { width: number; lines: string[] } | undefined;
+	return {
+		render(width) {
+			if (drawn?.width !== width) drawn = { width, lines: draw(width) };
+			return drawn.lines;
+		},
+		invalidate() {
+			drawn = undefined;
+		},
+	};
+}
+
+/** Arguments are drawn as they stream in and before they are checked, so any field may be anything. */
+function field(args: unknown, ...path: string[]): unknown {
+	return path.reduce((value, key) => (typeof value === "object" && value ? Reflect.get(value, key) : undefined), args);
+}
+
+function word(args: unknown, ...path: string[]): string {
+	const value = field(args, ...path);
+	return typeof value === "string" ? inertLine(value.slice(0, 2000)) : "";
+}
+
+export function renderCall(args: unknown, theme: Theme): Component {
+	const bodyType = word(args, "body", "type");
+	const url = hideCredentials(word(args, "url"));
+	const method = url.startsWith("file:") ? "" : word(args, "method").toUpperCase() || (bodyType ? "POST" : "GET");
+	const queryCount = field(args, "query", "length");
+	const notes = [
+		Array.isArray(field(args, "query")) && queryCount ? `+${queryCount} query` : "",
+		bodyType === "file" ? `← ${word(args, "body", "path")}` : bodyType,
+		word(args, "download", "path").replace(/^./, "→ $&"),
+		word(args, "response", "jq").replace(/^./, "jq $&"),
+		word(args, "response", "mode") === "markdown" ? "markdown" : "",
+	].filter(Boolean);
+	const title = theme.fg("toolTitle", theme.bold(`http ${method}`.trim()));
+	const suffix = notes.length > 0 ? ` ${notes.join(" · ")}` : "";
+	return component((width) => {
+		// The URL matters most, but a long one leaves room for the start of the notes.
+		const urlWidth = Math.max(1, width - visibleWidth(title) - 1 - Math.min(visibleWidth(suffix), MIN_NOTES_WIDTH));
+		const shownUrl = inert(truncateToWidth(url || "…", urlWidth, "…"));
+		return [truncateToWidth(`${title} ${theme.fg("accent", shownUrl)}${theme.fg("muted", suffix)}`, width, "…")];
+	});
+}
+
+export function renderResult(
+	{ content, details }: AgentToolResult<RenderedDetails | undefined>,
+	{ expanded }: ToolRenderResultOptions,
+	theme: Theme,
+): Component {
+	const view: View = { theme, expanded, expandHint: () => keyHint("app.tools.expand", "to expand") };
+	const text = content.find((block) => block.type === "text")?.text ?? "";
+	return component((width) =>
+		linesOf(text, details, view).flatMap((line) =>
+			typeof line === "string" ? wrapTextWithAnsi(line, width) : truncateToWidth(line.clipped, width, "…"),
+		),
+	);
+}
+
+function linesOf(text: string, details: RenderedDetails | undefined, view: View): Line[] {
+	if (details?.progress) return progressLines(details.progress, view);
+	try {
+		// The body is only in the text, and so is all of an error.
+		const shown: HttpResult | { error: ErrorDetails } = JSON.parse(text);
+		if ("error" in shown) return errorLines(shown.error, view);
+		if ("url" in shown) return resultLines(shown, details?.display, view);
+	} catch {
+		// The text is not ours: Pi or another extension blocked the call, or replaced its result.
+	}
+	return text ? [view.theme.fg("toolOutput", inert(text))] : [];
+}

@@ -1,0 +1,58 @@
+import type { BodyResult, HttpResult, Pair } from "../request-types.ts";
+import { clip, clipNotices } from "../support/errors.ts";
+import { startOfText } from "../support/utf8.ts";
+
+const SUMMARY_BUDGET = 4000;
+
+/** The headers that a model acts on get the summary's room first. */
+const VITAL_HEADERS = new Set(["content-type", "location", "link", "content-range", "retry-after"]);
+
+const sizeOf = (value: unknown) => Buffer.byteLength(JSON.stringify(value));
+
+/** Shrinks whatever a server or a caller can make long until the summary fits. Flags and paths always stay. */
+export function summarize(full: HttpResult): HttpResult {
+	const { statusText, redirectCount, timing, transfer, request, redirects, connection, tls, ...compact } = full;
+	const { url, headers, headersOmitted = 0, droppedHeaders, body } = compact;
+	for (let room = 1000; ; room = Math.floor(room / 2)) {
+		const kept = headers && fitHeaders(headers, room);
+		const omitted = headersOmitted + (headers?.length ?? 0) - (kept?.length ?? 0);
+		const summary: HttpResult = {
+			...clipNotices(compact, room),
+			url: clip(url, room),
+			...(kept && { headers: kept }),
+			...(omitted > 0 && { headersOmitted: omitted }),
+			...(droppedHeaders && sizeOf(droppedHeaders) > room && { droppedHeaders: [clip(droppedHeaders.join(), room)] }),
+			...(body && { body: summarizeBody(body, room) }),
+		};
+		if (room === 0 || sizeOf(summary) <= SUMMARY_BUDGET) return summary;
+	}
+}
+
+function summarizeBody({ content, encoding, outputTruncated: _never, ...facts }: BodyResult, room: number): BodyResult {
+	const { shape } = facts;
+	// A shape says more than a long preview does, and base64 says nothing.
+	const previewBytes = Math.min(room, encoding === "base64" ? 64 : shape ? 200 : room);
+	return {
+		...clipNotices(facts, room),
+		...(encoding === "base64" && { encoding }),
+		...(content !== undefined && {
+			preview: startOfText(Buffer.from(content.slice(0, room)), previewBytes).toString(),
+		}),
+		...(shape && { shape: clip(shape, room * 4) }),
+	};
+}
+
+function fitHeaders(headers: Pair[], budget: number): Pair[] {
+	let room = budget;
+	const byNeed = headers.toSorted(
+		(one, other) => Number(VITAL_HEADERS.has(other.name)) - Number(VITAL_HEADERS.has(one.name)),
+	);
+	const kept = new Set<Pair>();
+	for (const header of byNeed) {
+		const size = sizeOf(header);
+		if (size > room) continue;
+		room -= size;
+		kept.add(header);
+	}
+	return headers.filter((header) => kept.has(header));
+}

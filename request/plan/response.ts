@@ -1,0 +1,73 @@
+import { lstatSync } from "node:fs";
+import { resolve } from "node:path";
+import type { HttpInput } from "../../input/schema.ts";
+import type { DownloadPlan, ResponsePlan } from "../../request-types.ts";
+import { isToken } from "../../support/headers.ts";
+import type { Issues } from "../../support/issues.ts";
+import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
+import { checkWritable, realTarget, refuseShellPath } from "../../support/local-file.ts";
+import { chooseViews } from "../../views/choose.ts";
+
+export function planResponse(input: HttpInput, method: string, cwd: string, issues: Issues): ResponsePlan {
+	const { mode = "auto", details = "compact", maxBytes, maxEvents, jq, headers } = input.response ?? {};
+	const decompress = input.transfer?.decompress ?? true;
+	issues.checkRange("response.maxBytes", maxBytes, 0, MAX_CONTENT_BYTES);
+	issues.checkRange("response.maxEvents", maxEvents, 1);
+	const views = chooseViews(input, issues);
+	if (maxEvents !== undefined && (jq !== undefined || mode === "markdown")) {
+		issues.add("response.maxEvents", 'cannot be given with jq or mode "markdown": events come as text');
+	}
+	if (input.secrets && !decompress && !input.download && mode !== "discard") {
+		issues.add("transfer.decompress", "cannot be false with secrets: a compressed body cannot be redacted");
+	}
+	// "etag, link" is a list as people write one.
+	const names = Array.isArray(headers)
+		? headers.flatMap((entry) => entry.trim().toLowerCase().split(/ *, */))
+		: undefined;
+	if (names?.some((name) => !isToken(name)))
+		issues.add("response.headers", 'must be "all", "none" or a list of header names');
+	return {
+		mode,
+		details,
+		maxBytes,
+		maxEvents,
+		views,
+		needsWholeBody: views.length > 0 || input.secrets?.some(({ capture }) => capture !== undefined) === true,
+		headers: names ?? headers,
+		// With a download this applies only to a body that is shown instead of saved.
+		decompress: decompress || (input.download !== undefined && input.secrets !== undefined),
+		keepSource: method !== "GET",
+		download: planDownload(input, method, cwd, issues),
+	};
+}
+
+function planDownload(input: HttpInput, method: string, cwd: string, issues: Issues): DownloadPlan | undefined {
+	const { download, response = {}, transfer, secrets = [], cookies } = input;
+	if (!download) return undefined;
+	const { overwrite = false, maxBytes } = download;
+	const path = resolve(cwd, download.path);
+	const sha256 = download.sha256?.toLowerCase().replace(/^sha256:/, "");
+
+	if (method === "HEAD") issues.add("download", "cannot be given with HEAD, which has no body");
+	for (const field of ["mode", "maxBytes", "jq", "maxEvents"] as const) {
+		const isSet = response[field] !== undefined && !(field === "mode" && response.mode === "auto");
+		if (isSet) issues.add(`response.${field}`, "cannot be given with download, which saves the body as it is");
+	}
+	if (secrets.some(({ capture }) => capture !== undefined)) issues.add("download", "cannot be given with a capture");
+	if (cookies?.jarPath && realTarget(resolve(cwd, cookies.jarPath)) === realTarget(path)) {
+		issues.add("download.path", "is also cookies.jarPath");
+	}
+	if (sha256 !== undefined && !/^[\da-f]{64}$/.test(sha256))
+		issues.add("download.sha256", "must be 64 hexadecimal digits");
+	issues.checkRange("download.maxBytes", maxBytes, 0);
+	if (/[\\/]$/.test(download.path)) issues.add("download.path", "must name a file, not a folder");
+
+	issues.attempt("download.path", () => refuseShellPath(download.path));
+	const checkTarget = () => {
+		checkWritable(realTarget(path));
+		if (!overwrite && lstatSync(path, { throwIfNoEntry: false }))
+			throw new Error(`${path} exists, and overwrite is not set`);
+	};
+	issues.attempt("download.path", checkTarget, "HTTP_DOWNLOAD_FAILED");
+	return { path, overwrite, maxBytes, sha256, decompress: transfer?.decompress === true };
+}

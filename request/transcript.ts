@@ -1,0 +1,96 @@
+import type {
+	AnsweredHop,
+	Diagnostics,
+	FinishedBody,
+	HopRecord,
+	HttpResult,
+	RedirectRecord,
+	Reply,
+	Report,
+} from "../request-types.ts";
+import { fromWire, headerValue } from "../support/headers.ts";
+import { msSince } from "../support/time.ts";
+import { describeFailure } from "./failure.ts";
+import type { Journal } from "./journal.ts";
+import type { CallPlan } from "./plan/call.ts";
+
+/** All that a call knows at its end, with nothing hidden yet but the secrets in its body. */
+export interface Transcript {
+	journal: Journal;
+	/** A call that was refused has none. */
+	plan: CallPlan | undefined;
+	reply: Reply;
+	body: FinishedBody | undefined;
+	diagnostics: Diagnostics | undefined;
+	/** What the call's secrets have to say. */
+	remarks: Pick<HttpResult, "captureError">;
+}
+
+/** Puts a transcript into words. They must then pass the gate. */
+export function describe(transcript: Transcript): Report {
+	const { journal, plan, reply, body, remarks } = transcript;
+	const { record, failure } = reply;
+	const { mode = "auto", details = "compact", headers } = plan?.response ?? {};
+	const sentOrigin = headerValue(record?.sent.headers ?? [], "origin") !== undefined;
+	const contentType = record && headerValue(record.head.headers, "content-type");
+	const redirects = record ? redirectsBefore(record, journal.records) : [];
+	const savedBody = plan && "savedBody" in plan && failure === undefined && plan.savedBody;
+	const proxyGiven = plan && "connection" in plan && plan.connection.proxy !== undefined;
+	return {
+		...(failure !== undefined && { error: describeFailure(failure, journal, proxyGiven === true) }),
+		...(record && { result: describeAnswer(record, redirects, transcript) }),
+		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
+		...(body && { body }),
+		asked: { mode, details, headers, method: record?.sent.method ?? "GET", sentOrigin },
+		display: {
+			elapsedMs: msSince(journal.startedAt),
+			...(record?.head.statusText && { statusText: record.head.statusText }),
+			...(contentType && { contentType }),
+			...(redirects.length > 0 && { redirects }),
+			...(journal.records.some(({ unverified }) => unverified) && { unverified: true }),
+		},
+	};
+}
+
+function redirectsBefore(last: HopRecord, records: HopRecord[]): RedirectRecord[] {
+	const chain = records.slice(0, records.indexOf(last) + 1);
+	return chain.flatMap(({ sent, head }, index) => {
+		if (!head || chain[index + 1]?.reason !== "redirect") return [];
+		const location = fromWire(headerValue(head.headers, "location") ?? "");
+		return { method: sent.method, url: sent.url.href, status: head.status, location };
+	});
+}
+
+function describeAnswer(record: AnsweredHop, redirects: RedirectRecord[], transcript: Transcript): HttpResult {
+	const { journal, plan, reply, diagnostics, remarks } = transcript;
+	const { head, sent, receivedBytes, decodedBytes } = record;
+	const { requestState } = journal;
+	const dropped = new Set(journal.records.flatMap((each) => each.dropped ?? []));
+	const result: HttpResult = {
+		status: head.status,
+		url: sent.url.href,
+		requestState,
+		headers: head.headers.map(({ name, value }) => ({ name, value: fromWire(value) })),
+		...(dropped.size > 0 && { droppedHeaders: [...dropped] }),
+		...((record.uploadPending || record.sentBytes < (sent.body?.length ?? 0)) && { uploadIncomplete: true }),
+		...(reply.notice && { notice: reply.notice }),
+		...remarks,
+		...(reply.download && { download: reply.download }),
+	};
+	const details = plan?.response.details;
+	if (!plan || (details !== "standard" && details !== "diagnostic")) return result;
+
+	const [first = record] = journal.records;
+	const firstByteMs = msSince(first.startedAt, head.arrivedAt);
+	result.statusText = head.statusText;
+	result.redirectCount = redirects.length;
+	result.timing = { delayMs: plan.delayMs, firstByteMs, totalMs: msSince(journal.startedAt), ...diagnostics?.timing };
+	result.transfer = { uploadedBytes: requestState.uploadedBytes, receivedBytes, decodedBytes, ...diagnostics?.wire };
+	if (!diagnostics) return result;
+
+	const { method, url, body } = first.sent;
+	const headers = first.sent.headers.map(({ name, value }) => ({ name, value: fromWire(value) }));
+	if (body?.length) headers.push({ name: "Content-Length", value: String(body.length) });
+	const { connection, tls } = diagnostics;
+	return { ...result, request: { method, url: url.href, headers }, redirects, connection, tls };
+}

@@ -1,0 +1,66 @@
+import { unescape as percentDecode } from "node:querystring";
+import { jsonEscape } from "./spellings.ts";
+
+/** Under this length a value may well be an ordinary word or number. */
+export const DISTINCT_LENGTH = 12;
+export const SHORTEST_NEEDLE = 4;
+
+/** One form in which a secret can be found. */
+export interface Needle {
+	placeholder: string;
+	text: string;
+	/** Whether `text` is bytes to find as they are, rather than characters to find in any spelling. */
+	isExact?: boolean;
+	/** Whether a filter sees it, because hiding it first could change the filter's answer. */
+	isLate: boolean;
+	isWholeWord?: boolean;
+	/** In base64, the digits on either side may hold some of the secret's bits. */
+	sharesFirstDigit?: boolean;
+	sharesLastDigit?: boolean;
+}
+
+export function needlesOf(name: string, value: string): Needle[] {
+	const placeholder = `{{${name}}}`;
+	const isUrl = /^[a-z][a-z\d]*:\/\/\S+$/i.test(value);
+	const forms = [...new Set(formsOf(value))].filter((form) => form.length >= SHORTEST_NEEDLE);
+	return [
+		// A placeholder stands for itself, so redacting twice changes nothing, and Markdown's escapes in one are undone.
+		{ placeholder, text: placeholder, isExact: true, isLate: false },
+		...forms.flatMap((form) => {
+			const isShort = Math.min(form.length, value.length) < DISTINCT_LENGTH;
+			return encodingsOf(form, isShort).map((way) => ({ placeholder, isLate: isShort || isUrl, ...way }));
+		}),
+	];
+}
+
+function formsOf(value: string): string[] {
+	return [
+		value,
+		// Servers trim and decode values, change their line ends, and echo only the token of "Bearer …".
+		value.trim(),
+		percentDecode(value),
+		value.replace(/\r?\n/g, "\n"),
+		value.replace(/\r?\n/g, "\r\n"),
+		value.replace(/^(bearer|basic|token|bot|apikey) +/i, ""),
+		// These are how it stands in a body, which a server may echo in base64.
+		jsonEscape(value),
+		new URLSearchParams({ "": value }).toString().slice(1),
+	];
+}
+
+function encodingsOf(text: string, isWholeWord: boolean): Omit<Needle, "placeholder" | "isLate">[] {
+	const bytes = Buffer.from(text);
+	const utf16 = Buffer.from(text, "utf16le");
+	return [
+		{ text, isWholeWord },
+		{ text: utf16.toString("latin1"), isExact: true },
+		{ text: utf16.swap16().toString("latin1"), isExact: true },
+		// What precedes the value decides which of three forms its base64 takes.
+		...[0, 1, 2].map((shift) => {
+			const digits = Buffer.concat([Buffer.alloc(shift), bytes]).toString("base64");
+			const bits = (shift + bytes.length) * 8;
+			const own = digits.slice(Math.ceil((shift * 8) / 6), Math.floor(bits / 6));
+			return { text: own, sharesFirstDigit: shift > 0, sharesLastDigit: bits % 6 > 0 };
+		}),
+	];
+}

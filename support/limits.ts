@@ -1,0 +1,5 @@
+/** The most of a body that is read, other than into a download. */
+export const MAX_BODY_BYTES = 32 * 1024 * 1024;
+
+/** The most of a body that a result holds. It is Pi's budget for a tool, but does not follow it. */
+export const MAX_CONTENT_BYTES = 51_200;

@@ -1,0 +1,20 @@
+import type { Body, ViewScope } from "../request-types.ts";
+import { isSuccess } from "../support/headers.ts";
+
+// What a view may ask of its body. Each throws with the reason why the view is not run.
+
+/** An error page is not what a filter was written for, and says more as it is. */
+export function requireSuccess({ status }: ViewScope): void {
+	if (status !== undefined && !isSuccess(status)) throw new Error(`not run: the status is ${status}`);
+}
+
+export function requireWhole({ cut, notes }: Body): void {
+	if (cut) throw new Error(`not run: ${notes.truncationCause ?? "the body is incomplete"}`);
+}
+
+export function wholeText(body: Body): Buffer {
+	requireWhole(body);
+	if (body.format === "binary")
+		throw new Error("not run: the body is binary, compressed, or not in the charset that it names");
+	return body.data;
+}

@@ -1,0 +1,18 @@
+import { NotJson, scanJson } from "./scan.js";
+import { Shape } from "./shape.js";
+
+/**
+ * Gives how many JSON values the bytes are, and their shape. Bytes that are not JSON are no values.
+ * @param {Uint8Array} input
+ * @returns {{ count: number, shape?: string }}
+ */
+export function run(input) {
+	const root = new Shape();
+	try {
+		const count = scanJson(input, root);
+		return count === 0 ? { count } : { count, shape: (count > 1 ? `${count} lines of ` : "") + root.describe() };
+	} catch (error) {
+		if (error instanceof NotJson) return { count: 0 };
+		throw error;
+	}
+}

@@ -1,0 +1,128 @@
+import { setImmediate as breathe } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
+import { Fault, messageOf } from "../support/errors.ts";
+import { unlessAborted } from "../support/time.ts";
+import { Turns } from "../support/turns.ts";
+import type { Answer, Job } from "./worker.js";
+
+const TASK_LIMIT_MS = 5000;
+const IDLE_MS = 60_000;
+const SLICE_BYTES = 2 * 1024 * 1024;
+
+// Two Workers serve any number of quick tasks. A slow task gives up its place among them, so that it holds up no other.
+const quickTurns = new Turns(2);
+const allTurns = new Turns(6);
+const QUICK_MS = 500;
+
+/** The Worker that was used last is used first, since its code is the warmest. */
+const idle: { worker: Worker; retirement: NodeJS.Timeout }[] = [];
+
+export interface Task {
+	/** For messages. */
+	name: string;
+	/** See `Job` in worker.js. */
+	module: URL;
+}
+
+/**
+ * Runs a task off the main thread. It rejects with a plain Error when the input is at fault, and otherwise with a
+ * Fault: the signal's reason, or one that says why no Worker could run it. Time in the queue is not counted against it.
+ */
+export async function runTask<Outcome>(
+	task: Task,
+	input: Buffer | undefined,
+	options: unknown,
+	signal: AbortSignal,
+): Promise<Outcome> {
+	signal.throwIfAborted();
+	const endTurn = await allTurns.take(signal);
+	try {
+		const endQuickTurn = await quickTurns.take(signal);
+		const slow = setTimeout(endQuickTurn, QUICK_MS);
+		try {
+			const job = { module: task.module.href, options, ...(input && { input: await copyInSlices(input) }) };
+			const { outcome, refusal, breakdown } = await ask(task, job, signal);
+			if (breakdown !== undefined) throw new Fault("HTTP_REQUEST_FAILED", `${task.name} could not run: ${breakdown}`);
+			if (refusal !== undefined) throw new Error(refusal);
+			return outcome as Outcome;
+		} finally {
+			clearTimeout(slow);
+			endQuickTurn();
+		}
+	} finally {
+		endTurn();
+	}
+}
+
+/** Starts a Worker and loads a task's code, which a request can hide. */
+export function warmUp(task: Task, signal: AbortSignal): void {
+	runTask(task, undefined, undefined, signal).catch(() => {});
+}
+
+/** A Buffer arrives from a Worker as a plain Uint8Array. */
+export const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
+
+async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
+	const { promise, resolve, reject } = Promise.withResolvers<Answer>();
+	const onError = (error: unknown) => resolve({ breakdown: messageOf(error), isSpent: true });
+	const limit = setTimeout(
+		() => reject(new Error(`${task.name} was stopped after ${TASK_LIMIT_MS} ms`)),
+		TASK_LIMIT_MS,
+	);
+	let worker: Worker | undefined;
+	let answer: Answer | undefined;
+	try {
+		worker = takeWorker().once("message", resolve).once("error", onError);
+		worker.postMessage(job, job.input ? [job.input.buffer as ArrayBuffer] : []);
+	} catch (error) {
+		onError(error);
+	}
+	try {
+		answer = await unlessAborted(promise, signal);
+		return answer;
+	} finally {
+		clearTimeout(limit);
+		worker?.off("message", resolve).off("error", onError);
+		if (worker && answer && !answer.isSpent) keep(worker);
+		else worker?.terminate().catch(() => {});
+	}
+}
+
+function takeWorker(): Worker {
+	const kept = idle.pop();
+	clearTimeout(kept?.retirement);
+	if (kept) return kept.worker;
+	// Left to itself, a Worker prints on Pi's screen.
+	const worker = new Worker(new URL("./worker.js", import.meta.url), {
+		env: {},
+		execArgv: [],
+		stdout: true,
+		stderr: true,
+	});
+	return worker.on("error", () => forget(worker));
+}
+
+/** While a task runs, its timer keeps the process alive. An idle Worker never does. */
+function keep(worker: Worker): void {
+	const retire = () => {
+		forget(worker);
+		worker.terminate().catch(() => {});
+	};
+	worker.unref();
+	idle.push({ worker, retirement: setTimeout(retire, IDLE_MS).unref() });
+}
+
+function forget(worker: Worker): void {
+	const index = idle.findIndex((entry) => entry.worker === worker);
+	if (index >= 0) idle.splice(index, 1);
+}
+
+/** Left to itself, postMessage would copy at one go all of the larger buffer that the input may be a part of. */
+async function copyInSlices(bytes: Uint8Array): Promise<Uint8Array> {
+	const copy = new Uint8Array(bytes.length);
+	for (let start = 0; start < bytes.length; start += SLICE_BYTES) {
+		if (start > 0) await breathe();
+		copy.set(bytes.subarray(start, start + SLICE_BYTES), start);
+	}
+	return copy;
+}
