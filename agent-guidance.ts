@@ -1,7 +1,14 @@
-import type { ErrorCode } from "./request-types.ts";
+import type { ErrorCode, HostRule, UserSecret } from "./request-types.ts";
 
-export const describeTool = (referencePath: string) =>
-	`One HTTP(S) request; any status is a JSON result. A body means POST by default. Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: filter one with url file://<body.path> and response.jq. Reference: ${referencePath}`;
+const formatRule = ({ host, port }: HostRule) => (port ? `${host}:${port}` : host);
+
+function listSecrets(secrets: UserSecret[]): string {
+	const entries = secrets.map(({ name, hosts }) => `${name} (${hosts.map(formatRule).join(" ")})`);
+	return entries.length > 0 ? `The user's secrets, declared by name alone: ${entries.join(", ")}. ` : "";
+}
+
+export const describeTool = (referencePath: string, secrets: UserSecret[]) =>
+	`One HTTP(S) request; any status is a JSON result. A body means POST by default. Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: filter one with url file://<body.path> and response.jq. ${listSecrets(secrets)}Reference: ${referencePath}`;
 
 export const promptSnippet = "HTTP(S) requests, uploads, downloads";
 

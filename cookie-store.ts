@@ -6,11 +6,11 @@ import type { HttpInput } from "./input/schema.ts";
 import type { FileLock, Hop, WireHeader } from "./request-types.ts";
 import { writePrivateFile } from "./support/atomic-file.ts";
 import { Fault, messageOf } from "./support/errors.ts";
-import { headerValue, headerValues, isNamed } from "./support/headers.ts";
+import { fromWire, headerValue, headerValues, isNamed } from "./support/headers.ts";
 import type { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
 import { checkWritable, realTarget, refuseShellPath } from "./support/local-file.ts";
-import { bareHost, isLocalhostName } from "./support/url.ts";
+import { bareHost, isLoopback } from "./support/url.ts";
 
 const loadToughCookie = lazy(() => import("tough-cookie"));
 
@@ -18,20 +18,33 @@ const keyOf = (cookie: StoredCookie) => `${cookie.domain}\t${cookie.includeSubdo
 const isLive = (cookie: StoredCookie) => cookie.expires === 0 || cookie.expires * 1000 > Date.now();
 
 /** Later cookies replace earlier ones, and an expired one deletes. */
-function merge(...lists: StoredCookie[][]): StoredCookie[] {
+export function mergeCookies(...lists: StoredCookie[][]): StoredCookie[] {
 	return [...new Map(lists.flat().map((cookie) => [keyOf(cookie), cookie])).values()].filter(isLive);
 }
 
-/** The cookies of one call. It does nothing, and loads nothing, until a file or a response gives it one. */
+function belongsTo(host: string): (cookie: StoredCookie) => boolean {
+	const hasSubdomains = isIP(host) === 0;
+	return ({ domain, includeSubdomains }) =>
+		domain === host || (includeSubdomains && hasSubdomains && host.endsWith(`.${domain}`));
+}
+
+/** The cookies of one call. It does nothing, and loads nothing, until a file, a session or a response gives it one. */
 export class CookieStore {
 	readonly jarPath: string | undefined;
 	readonly #fromFile: StoredCookie[] = [];
+	readonly #fromSession: StoredCookie[];
 	readonly #fileIsJar: boolean;
 	#jarAtStart: StoredCookie[] = [];
 	readonly #received: StoredCookie[] = [];
 	readonly #unread: [hop: Hop, setCookies: string[]][] = [];
 
-	constructor({ file, jarPath }: NonNullable<HttpInput["cookies"]>, cwd: string, issues: Issues) {
+	constructor(
+		{ file, jarPath }: NonNullable<HttpInput["cookies"]>,
+		fromSession: StoredCookie[],
+		cwd: string,
+		issues: Issues,
+	) {
+		this.#fromSession = fromSession;
 		const filePath = file && realTarget(resolve(cwd, file));
 		const target = jarPath && realTarget(resolve(cwd, jarPath));
 		this.jarPath = target;
@@ -50,20 +63,35 @@ export class CookieStore {
 	/** The hop's headers, with the cookies that match it put before the caller's own, as curl does. */
 	async headersFor(hop: Hop): Promise<WireHeader[]> {
 		await this.#readReceived();
-		if (this.#fromFile.length + this.#received.length === 0) return hop.headers;
+		if (this.#fromSession.length + this.#fromFile.length + this.#received.length === 0) return hop.headers;
 		const { pathMatch } = await loadToughCookie();
 		const { host, path, secure } = scopeOf(hop);
-		const hasSubdomains = isIP(host) === 0;
-		const matches = (cookie: StoredCookie) =>
-			(cookie.domain === host || (cookie.includeSubdomains && hasSubdomains && host.endsWith(`.${cookie.domain}`))) &&
-			pathMatch(path, cookie.path);
-		const pairs = merge(this.#fromFile.filter(matches), this.#received.filter(matches))
-			.filter((cookie) => secure || !cookie.secure)
+		const pairs = this.#cookiesOf(host)
+			.filter((cookie) => pathMatch(path, cookie.path) && (secure || !cookie.secure))
 			.sort((one, other) => other.path.length - one.path.length)
 			.map(({ name, value }) => (name ? `${name}=${value}` : value));
 		if (pairs.length === 0) return hop.headers;
 		const value = [...pairs, ...headerValues(hop.headers, "cookie")].join("; ");
 		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
+	}
+
+	/** The values that the hosts of these hops have by now, on any path. The last hop's host, and the newest, win a name. */
+	async byName(hops: Hop[]): Promise<Record<string, string>> {
+		await this.#readReceived();
+		const cookies = hops.flatMap((hop) => this.#cookiesOf(scopeOf(hop).host));
+		return Object.fromEntries(cookies.map(({ name, value }) => [fromWire(name), fromWire(value)]));
+	}
+
+	/** What this call adds to a session: all that it received, and the file's cookies for the session's host. */
+	async additions(firstHop: Hop): Promise<StoredCookie[]> {
+		await this.#readReceived();
+		return [...this.#fromFile.filter(belongsTo(scopeOf(firstHop).host)), ...this.#received];
+	}
+
+	#cookiesOf(host: string): StoredCookie[] {
+		return mergeCookies(
+			...[this.#fromSession, this.#fromFile, this.#received].map((list) => list.filter(belongsTo(host))),
+		);
 	}
 
 	/** Cookies are parsed only once something asks for them. */
@@ -112,7 +140,7 @@ export class CookieStore {
 			await withFileLock(jarPath, () => {
 				const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
 				const copied = this.#fileIsJar ? [] : this.#toCopyInto(current);
-				return writePrivateFile(jarPath, formatCookieFile(merge(current, copied, this.#received)));
+				return writePrivateFile(jarPath, formatCookieFile(mergeCookies(current, copied, this.#received)));
 			});
 		} catch (cause) {
 			if (cause instanceof Fault) throw cause;
@@ -123,7 +151,10 @@ export class CookieStore {
 	/** The file's cookies replace the jar's, but not those that a parallel call has refreshed meanwhile. */
 	#toCopyInto(jar: StoredCookie[]): StoredCookie[] {
 		const before = new Map(this.#jarAtStart.map((cookie) => [keyOf(cookie), cookie.value]));
-		return [...this.#fromFile.filter(isLive), ...jar.filter((cookie) => before.get(keyOf(cookie)) !== cookie.value)];
+		return [
+			...mergeCookies(this.#fromSession, this.#fromFile),
+			...jar.filter((cookie) => before.get(keyOf(cookie)) !== cookie.value),
+		];
 	}
 }
 
@@ -132,6 +163,5 @@ function scopeOf({ url, headers }: Hop): { host: string; path: string; secure: b
 	// As in curl, a caller's Host header names the site that the cookies belong to.
 	const givenHost = headerValue(headers, "host");
 	const host = bareHost((givenHost && URL.parse(`http://${givenHost}`)?.hostname) || realHost);
-	const isLoopback = isLocalhostName(realHost) || /^(127(\.\d+){3}|::1)$/.test(realHost);
-	return { host, path: url.path.replace(/\?.*/, ""), secure: url.site.protocol === "https:" || isLoopback };
+	return { host, path: url.path.replace(/\?.*/, ""), secure: url.site.protocol === "https:" || isLoopback(realHost) };
 }

@@ -60,7 +60,7 @@ function inlineText(report: Report, full: HttpResult, { outputBudget }: CallCont
 async function saveResult(full: HttpResult, cwd: string): Promise<Pick<HttpResult, "resultFile" | "saveError">> {
 	try {
 		const file = Buffer.from(`${JSON.stringify(full, null, 2)}\n`);
-		const path = await saveResultFile(cwd, () => `http-result-${Date.now()}-${randomUUID()}.json`, file);
+		const path = await saveResultFile(cwd, `http-result-${Date.now()}-${randomUUID()}.json`, file);
 		return { resultFile: { path, bytes: file.length } };
 	} catch (error) {
 		return { saveError: messageOf(error) };

@@ -11,7 +11,7 @@ import { Connection } from "./transport/connector.ts";
 import { Exchange, notSentAgain } from "./transport/exchange.ts";
 import { type ConnectionPlan, chooseRoute, type Route } from "./transport/route.ts";
 
-export type { ConnectionPlan, HostRule, ProxyPlan } from "./transport/route.ts";
+export type { ConnectionPlan, ProxyPlan } from "./transport/route.ts";
 export { planTls } from "./transport/tls-context.ts";
 
 const CALL_ENDED = new Error("the call has ended");

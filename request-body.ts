@@ -37,7 +37,7 @@ export function buildBody(body: BodyInput, givenType: string | undefined, builde
 		case "multipart":
 			return buildMultipart(body, givenType, builder);
 		case "json":
-			return sourceOf([Buffer.from(JSON.stringify(body.value))], givenType ?? "application/json");
+			return sourceOf([Buffer.from(body.text ?? JSON.stringify(body.value))], givenType ?? "application/json");
 		case "form": {
 			const form = new URLSearchParams(body.entries?.map(({ name, value }) => [name, value]));
 			return sourceOf([Buffer.from(form.toString())], givenType ?? "application/x-www-form-urlencoded");
@@ -49,22 +49,18 @@ export function buildBody(body: BodyInput, givenType: string | undefined, builde
 	}
 }
 
-function segmentOf(
-	content: Pick<BodyInput, "type" | "value" | "path">,
-	path: string,
-	{ cwd, issues }: Builder,
-): Segment {
+function segmentOf(content: BodyInput | PartInput["content"], path: string, { cwd, issues }: Builder): Segment {
 	if (content.type === "file") {
 		const check = () => checkUploadFile(resolve(cwd, content.path ?? ""));
 		return issues.attempt(`${path}.path`, check, "HTTP_FILE_ERROR") ?? NOTHING;
 	}
-	const value = String(content.value);
+	const [field, value = ""] = "text" in content ? ["text", content.text] : ["value", String(content.value)];
 	if (content.type === "text") return Buffer.from(value);
 	// Buffer skips what it cannot decode, so the proof of valid base64 is that it encodes back the same.
 	const digits = value.replace(/[\r\n]/g, "").replace(/={1,2}$/, "");
 	const bytes = Buffer.from(digits, "base64");
 	if (bytes.toString("base64").replace(/=+$/, "") !== digits) {
-		issues.add(`${path}.value`, 'is not valid base64; use A-Z, a-z, 0-9, + and /, as in "AAEC/w=="');
+		issues.add(`${path}.${field}`, 'is not valid base64; use A-Z, a-z, 0-9, + and /, as in "AAEC/w=="');
 	}
 	return bytes;
 }

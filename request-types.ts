@@ -105,6 +105,7 @@ export interface BodyNotes {
 	truncationCause?: string;
 	notice?: string;
 	redactions?: number;
+	jqInput?: "events" | "text";
 	imageOmitted?: string;
 	sourcePath?: string;
 	/** Why a view did not run, as `jqError`, or why the body was not saved, as `saveError`. */
@@ -137,7 +138,10 @@ export interface HttpResult {
 	droppedHeaders?: string[];
 	uploadIncomplete?: true;
 	notice?: string;
+	captured?: string[];
 	captureError?: string;
+	/** The captures that were taken from another origin, by name. */
+	borrowed?: Record<string, string>;
 	body?: BodyResult;
 	download?: DownloadResult;
 	redirectCount?: number;
@@ -182,6 +186,30 @@ export interface Progress {
 
 export type FileLock = <T>(path: string, commit: () => Promise<T>) => Promise<T>;
 
+export interface HostRule {
+	/** A bare host, or "*". One that starts with a dot stands for that domain and all below it. */
+	host: string;
+	port?: number | undefined;
+}
+
+/** A secret that the user has set up, and bound to hosts. `env` with `file` is a key of a dotenv file. */
+export interface UserSecret {
+	name: string;
+	hosts: HostRule[];
+	command?: string;
+	env?: string;
+	file?: string;
+}
+
+export interface Settings {
+	secrets: UserSecret[];
+	allowHosts?: HostRule[];
+	/** A URL, or "env". */
+	proxy?: string;
+	details?: DetailLevel;
+	deferred?: boolean;
+}
+
 /** All that the core needs from its host. */
 export interface CallContext {
 	cwd: string;
@@ -190,6 +218,11 @@ export interface CallContext {
 	outputBudget: number;
 	onProgress?: ((progress: Progress) => void) | undefined;
 	withFileLock: FileLock;
+	settings: Settings;
+	/** Runs one of the user's commands, and gives what it printed. */
+	runCommand(command: string, signal: AbortSignal): Promise<string>;
+	/** Asks whether this host may go unverified. Without it there is nobody to ask. */
+	confirmUnverified?: ((host: string, signal: AbortSignal) => Promise<boolean>) | undefined;
 }
 
 /** A URL whose path and query are kept as typed, which `URL` cannot do. */
@@ -296,6 +329,8 @@ export interface ViewScope {
 	url: string;
 	/** A saved body has none. */
 	status: number | undefined;
+	/** What a filter gets as `$status` and the like. */
+	variables(): Promise<Record<string, unknown>>;
 	signal: AbortSignal;
 }
 
@@ -313,7 +348,9 @@ export interface View {
 	apply(body: Body, scope: ViewScope): Promise<Body>;
 }
 
-export type DetailLevel = "compact" | "standard" | "diagnostic";
+export const DETAIL_LEVELS = ["minimal", "compact", "standard", "diagnostic"] as const;
+
+export type DetailLevel = (typeof DETAIL_LEVELS)[number];
 
 export type HeaderSelection = "all" | "none" | string[] | undefined;
 
@@ -371,6 +408,10 @@ export interface Report {
 	result?: HttpResult;
 	/** Of a sealed one, only a script may see the data. */
 	body?: FinishedBody;
-	asked: Pick<ResponsePlan, "mode" | "headers" | "details"> & { method: string; sentOrigin: boolean };
+	asked: Pick<ResponsePlan, "mode" | "headers" | "details"> & {
+		method: string;
+		sentOrigin: boolean;
+		isRedirected: boolean;
+	};
 	display: DisplayFacts;
 }

@@ -59,6 +59,7 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 	const { body = {}, download } = result;
 	const type = display?.contentType ?? result.headers?.find(({ name }) => name === "content-type")?.value;
 	const paths = {
+		captured: result.captured?.join(", "),
 		saved: download?.saved ? download.path : body.path,
 		source: body.sourcePath === body.path ? undefined : body.sourcePath,
 		...(expanded && {
@@ -68,6 +69,10 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 		}),
 	};
 	const notices = [
+		display?.unverified && "unverified TLS: the server's certificate failed the check, and tls.insecure let it pass",
+		result.notice,
+		body.notice,
+		...Object.entries(result.borrowed ?? {}).map(([name, origin]) => `{{${name}}} was borrowed from ${origin}`),
 		download?.saved === false && "not saved",
 		result.uploadIncomplete && "answered before the whole body was sent",
 		result.droppedHeaders && `left behind at another origin: ${result.droppedHeaders.join(", ")}`,
@@ -94,7 +99,12 @@ function statusLine(
 	theme: Theme,
 ): string {
 	const { status, body, download } = result;
-	const colour = status === undefined || status < 300 ? "success" : status < 400 ? "warning" : "error";
+	const colour =
+		(status === undefined || status < 300) && !display?.unverified
+			? "success"
+			: (status ?? 0) < 400
+				? "warning"
+				: "error";
 	const title = status === undefined ? "saved body" : `${status} ${display?.statusText?.slice(0, 40) ?? ""}`.trim();
 	const bytes = download?.saved ? download.bytes : body?.bytes;
 	const redirects = display?.redirects?.length;

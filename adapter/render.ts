@@ -42,6 +42,8 @@ export function renderCall(args: unknown, theme: Theme): Component {
 	const method = url.startsWith("file:") ? "" : word(args, "method").toUpperCase() || (bodyType ? "POST" : "GET");
 	const queryCount = field(args, "query", "length");
 	const notes = [
+		String(field(args, "tls", "insecure")) === "true" ? "insecure" : "",
+		word(args, "session").replace(/^./, "in $&"),
 		Array.isArray(field(args, "query")) && queryCount ? `+${queryCount} query` : "",
 		bodyType === "file" ? `← ${word(args, "body", "path")}` : bodyType,
 		word(args, "download", "path").replace(/^./, "→ $&"),

@@ -26,17 +26,25 @@ const part = Type.Object({
 	content: Type.Object({ type: oneOf(["text", "base64", "file"]), value: text(), path: text() }),
 });
 
+const secret = Type.Object({
+	name: Type.String(),
+	env: text(),
+	file: text(),
+	capture: text(),
+	encoding: choice("base64"),
+});
+
 export const inputSchema = Type.Object({
 	url: Type.String(),
+	session: text(),
 	method: text(),
 	headers: pairs,
 	query: pairs,
 	body: group(
 		{
 			type: oneOf(["text", "base64", "json", "form", "file", "multipart"]),
-			value: Type.Optional(
-				Type.Unsafe<unknown>({ type: ["object", "array", "string", "number", "boolean", "null"], items: {} }),
-			),
+			value: Type.Optional(Type.Unsafe<object>({ type: "object" })),
+			text: text(),
 			entries: pairs,
 			path: text(),
 			parts: list(part),
@@ -44,15 +52,9 @@ export const inputSchema = Type.Object({
 			lineEnding: choice("crlf", "lf"),
 			closeBoundary: flag(),
 		},
-		"json takes value unstringified; form entries; file path",
+		"json: an object in value, or any JSON in text. text, base64: text. form: entries. file: path",
 	),
 	auth: group({ type: oneOf(["basic", "bearer"]), username: text(), password: text(), token: text() }),
-	secrets: Type.Optional(
-		Type.Array(Type.Object({ name: Type.String(), env: text(), file: text(), capture: text() }), {
-			description:
-				"Declare, then write {{name}}; values stay hidden. env+file: dotenv key. capture: jq on this response; later calls give name alone",
-		}),
-	),
 	cookies: group({ value: text(), file: text("Netscape jar to read"), jarPath: text("Jar to write") }),
 	delayMs: integer(),
 	timeoutMs: integer(),
@@ -79,24 +81,26 @@ export const inputSchema = Type.Object({
 	response: group({
 		mode: choice("auto", "text", "base64", "discard", "markdown"),
 		maxBytes: integer(),
-		headers: Type.Optional(
-			Type.Unsafe<"all" | "none" | string[]>({
-				type: ["string", "array"],
-				items: { type: "string" },
-				description: "all, none or names",
-			}),
-		),
-		details: choice("compact", "standard", "diagnostic"),
+		headers: Type.Optional(Type.Array(Type.String(), about("Names, or all or none"))),
+		details: choice("minimal", "compact", "standard", "diagnostic"),
 		jq: text(),
 		maxEvents: integer("SSE"),
 	}),
 	download: group({ path: Type.String(), overwrite: flag(), maxBytes: integer(), sha256: text() }),
 	requestTarget: text(),
 	pathAsIs: flag(),
+	// Some runtimes let a model write keys only in the schema's order, and it learns what to declare as it writes.
+	secrets: Type.Optional(
+		Type.Array(secret, {
+			description:
+				"Declare, then write {{name}}; values stay hidden. env+file: dotenv key. capture: jq on this response; later calls give name alone",
+		}),
+	),
 });
 
 export type HttpInput = Static<typeof inputSchema>;
 export type BodyInput = NonNullable<HttpInput["body"]>;
+export type SecretInput = Static<typeof secret>;
 export type PartInput = Static<typeof part>;
 
 /** What a script gets. It names the fields that scripts act on; docs/results.md has them all. */

@@ -1,58 +1,85 @@
-import type { HttpResult, Report } from "../request-types.ts";
+import type { FinishedBody, HttpResult, Pair, RedirectRecord, Report } from "../request-types.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { isCredentialName, REDACTED } from "../support/credentials.ts";
 import { clipNotices } from "../support/errors.ts";
+import { withoutData } from "../views/jq/messages.ts";
 
 /** Fields that hold our own words and paths. */
-const OWN_FIELDS = new Set(["outcome", "code", "phase", "sha256", "path", "sourcePath"]);
+const OWN_FIELDS = new Set(["outcome", "code", "phase", "sha256", "path", "sourcePath", "captured", "jqInput"]);
 
 export interface Secrecy {
 	redactor: Redactor | undefined;
-	/** Whether the response may hold a value that is not known, and so cannot be redacted. */
-	awaitsCapture: boolean;
+	/** A call that captures is a login, whose reply may hold credentials that nobody named. */
+	captures: boolean;
+	/** Whether the call has secrets, a jar or a session, so that a cookie is likely to be a credential. */
+	hidesCookies: boolean;
 }
 
 /** A refusal holds no token, and its body says what went wrong. A redirect may hold one. */
-export const isSealed = (status: number | undefined, { awaitsCapture }: Secrecy) =>
-	awaitsCapture && (status ?? 0) < 400;
+export const isSealed = (status: number | undefined, { captures }: Secrecy) => captures && (status ?? 0) < 400;
+
+/** Changes every string in a value, but for our own. */
+export function mapText<T>(value: T, change: (text: string) => string, own: ReadonlySet<string> = OWN_FIELDS): T {
+	if (typeof value === "string") return change(value) as T;
+	if (Array.isArray(value)) return value.map((item) => mapText(item, change, own)) as T;
+	if (typeof value !== "object" || value === null) return value;
+	const entries = Object.entries(value).map(([key, item]) => [key, own.has(key) ? item : mapText(item, change, own)]);
+	return Object.fromEntries(entries);
+}
 
 /**
  * The one place that decides what a result or an error may not say. Progress needs no gate, since it is all numbers.
  * Text is cut only after it is redacted, so that no secret is split.
  */
 export function gate(report: Report, secrecy: Secrecy): Report {
-	const { redactor } = secrecy;
-	const hide = <T>(value: T): T => (redactor ? mapText(value, (text) => redactor.redactText(text)) : value);
-	const { error, result, body, display } = report;
-	const withheld = result && isSealed(result.status, secrecy);
+	const { redactor, captures } = secrecy;
+	const redact = <T>(value: T): T => (redactor ? mapText(value, (text) => redactor.redactText(text)) : value);
+	const { body, asked } = report;
+	const [error, result, display] = [redact(report.error), redact(report.result), redact(report.display)];
+	// A server may have put a token in any URL that it sent us to.
+	const trim = (text: string) => (captures ? text.replace(/(\S)[?#]\S+/g, "$1") : text);
+	const trimAll = (redirects: RedirectRecord[]) => mapText(redirects, trim);
 	return {
-		...report,
-		...(error && { error: hide(error) }),
-		...(result && { result: clipNotices(hide(hideCredentials(withheld ? withhold(result, report) : result))) }),
-		...(body && { body: { ...body, notes: clipNotices(hide(body.notes)) } }),
-		display: hide(withheld ? { elapsedMs: display.elapsedMs } : display),
+		asked,
+		...(error && { error: error.issues ? error : { ...error, message: trim(error.message) } }),
+		...(result && {
+			result: {
+				...clipNotices(result),
+				...(asked.isRedirected && { url: trim(result.url) }),
+				...gateHeaders(result, report, secrecy),
+				...(result.request && { request: { ...result.request, headers: result.request.headers.map(hideCredential) } }),
+				...(result.redirects && { redirects: trimAll(result.redirects) }),
+			},
+		}),
+		...(body && { body: { ...body, notes: clipNotices(redact(gateNotes(body, secrecy))) } }),
+		display: { ...display, ...(display.redirects && { redirects: trimAll(display.redirects) }) },
 	};
 }
 
-function withhold({ redirects, ...result }: HttpResult, { display }: Report): HttpResult {
-	const url = display.redirects?.[0]?.url ?? result.url;
-	return { ...result, url, ...(result.headers && { headers: [], headersOmitted: result.headers.length }) };
+function gateHeaders({ status, headers }: HttpResult, { asked }: Report, secrecy: Secrecy): Partial<HttpResult> {
+	if (!headers) return {};
+	const isNamed = ({ name }: Pair) => Array.isArray(asked.headers) && asked.headers.includes(name);
+	if (isSealed(status, secrecy)) {
+		const named = headers.filter(isNamed);
+		return { headers: named, headersOmitted: headers.length - named.length };
+	}
+	const hideValue = ({ name, value }: Pair) => ({ name, value: value.replace(/^([^=;]*=)?[^;]+/, "$1[hidden]") });
+	const isHidden = (header: Pair) => secrecy.hidesCookies && header.name === "set-cookie" && !isNamed(header);
+	return {
+		headers: headers.map((header) =>
+			isHidden(header) && !/^[^=;]*=(;|$)/.test(header.value) ? hideValue(header) : header,
+		),
+	};
 }
 
-function hideCredentials(result: HttpResult): HttpResult {
-	const { request } = result;
-	if (!request) return result;
-	const headers = request.headers.map(({ name, value }) => ({
-		name,
-		value: isCredentialName(name) ? REDACTED : value,
-	}));
-	return { ...result, request: { ...request, headers } };
-}
+const hideCredential = ({ name, value }: Pair) => ({ name, value: isCredentialName(name) ? REDACTED : value });
 
-function mapText<T>(value: T, change: (text: string) => string): T {
-	if (typeof value === "string") return change(value) as T;
-	if (Array.isArray(value)) return value.map((item) => mapText(item, change)) as T;
-	if (typeof value !== "object" || value === null) return value;
-	const entries = Object.entries(value).map(([key, item]) => [key, OWN_FIELDS.has(key) ? item : mapText(item, change)]);
-	return Object.fromEntries(entries);
+function gateNotes({ notes, sealed }: FinishedBody, { redactor }: Secrecy): FinishedBody["notes"] {
+	const { jqError, shape } = notes;
+	return {
+		...notes,
+		...(jqError && (sealed || redactor?.hasLate) && { jqError: withoutData(jqError) }),
+		// A key can be a token too.
+		...(shape && sealed && { shape: shape.replace(/[\w.+/=~%-]{16,}/g, (key) => (/\d.*\d/.test(key) ? "…" : key)) }),
+	};
 }

@@ -23,7 +23,7 @@ export interface Transcript {
 	body: FinishedBody | undefined;
 	diagnostics: Diagnostics | undefined;
 	/** What the call's secrets have to say. */
-	remarks: Pick<HttpResult, "captureError">;
+	remarks: Pick<HttpResult, "captured" | "captureError" | "borrowed">;
 }
 
 /** Puts a transcript into words. They must then pass the gate. */
@@ -34,6 +34,7 @@ export function describe(transcript: Transcript): Report {
 	const sentOrigin = headerValue(record?.sent.headers ?? [], "origin") !== undefined;
 	const contentType = record && headerValue(record.head.headers, "content-type");
 	const redirects = record ? redirectsBefore(record, journal.records) : [];
+	const isRedirected = redirects.length > 0 && redirects[0]?.url !== record?.sent.url.href;
 	const savedBody = plan && "savedBody" in plan && failure === undefined && plan.savedBody;
 	const proxyGiven = plan && "connection" in plan && plan.connection.proxy !== undefined;
 	return {
@@ -41,7 +42,7 @@ export function describe(transcript: Transcript): Report {
 		...(record && { result: describeAnswer(record, redirects, transcript) }),
 		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
 		...(body && { body }),
-		asked: { mode, details, headers, method: record?.sent.method ?? "GET", sentOrigin },
+		asked: { mode, details, headers, method: record?.sent.method ?? "GET", sentOrigin, isRedirected },
 		display: {
 			elapsedMs: msSince(journal.startedAt),
 			...(record?.head.statusText && { statusText: record.head.statusText }),

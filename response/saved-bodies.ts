@@ -8,7 +8,7 @@ import { writePrivateFile } from "../support/atomic-file.ts";
 import { codeOf, joinNotices, messageOf, reasonOf } from "../support/errors.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
 import { statRegularFile } from "../support/local-file.ts";
-import { findResultFiles, saveResultFile } from "../support/results-folder.ts";
+import { isResultFile, saveResultFile } from "../support/results-folder.ts";
 import { mayBeJson, surveyJson } from "../views/json/survey.ts";
 import { imageTypeOf } from "./image.ts";
 import { decodeBody } from "./text.ts";
@@ -46,7 +46,7 @@ export function findSavedBody(url: string, cwd: string): SavedBody {
 	const readings = [typed, typed.replace(/#[^/]*$/, ""), ...(asUrl?.host === "" ? pathOf(asUrl) : [])];
 	const path = readings
 		.map((reading) => resolve(cwd, reading))
-		.find((file) => basename(file).startsWith(PREFIX) && findResultFiles(cwd, () => basename(file)).includes(file));
+		.find((file) => basename(file).startsWith(PREFIX) && isResultFile(cwd, file, basename(file)));
 	if (!path) throw new Error("file:// takes only a body.path or body.sourcePath that this tool saved");
 	// Redaction and transcoding can leave a saved body larger than the one that was read.
 	const { size } = statRegularFile(path);
@@ -100,7 +100,7 @@ export class SavedBodies {
 		const name = `${PREFIX}${randomInt(1e11, 1e12)}.${extensionOf(body)}`;
 		const known = this.#paths.get(body.data);
 		if (known) return known;
-		const path = await saveResultFile(this.#cwd, () => name, body.data);
+		const path = await saveResultFile(this.#cwd, name, body.data);
 		await writeAbout(path, body, provenance);
 		this.#paths.set(body.data, path);
 		return path;

@@ -51,10 +51,11 @@ export async function decodeBody(raw: RawBody, plan: ResponsePlan): Promise<Body
 
 	const encoding = charset ? (normalizeEncoding(charset) ?? "") : encodingOf(raw);
 	const whole = cut ? dropSplitCharacter(bytes) : bytes;
+	const labelled = FORMAT_OF_TYPE.find(([types]) => types.test(essence))?.[1] ?? (plan.maxEvents ? "events" : "text");
 	const asText = (data: Buffer, more?: BodyNotes): Body => ({
 		data,
 		asSent: encoding === "utf-8" ? whole : bytes,
-		format: isHtml(data, essence) ? "html" : (FORMAT_OF_TYPE.find(([types]) => types.test(essence))?.[1] ?? "text"),
+		format: isHtml(data, essence) ? "html" : labelled,
 		cut,
 		notes: { ...notes, ...more },
 	});

@@ -1,4 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
+import { withScheme } from "../support/url.ts";
 import { jsonEscape } from "./spellings.ts";
 
 /** Under this length a value may well be an ordinary word or number. */
@@ -21,16 +22,26 @@ export interface Needle {
 
 export function needlesOf(name: string, value: string): Needle[] {
 	const placeholder = `{{${name}}}`;
-	const isUrl = /^[a-z][a-z\d]*:\/\/\S+$/i.test(value);
-	const forms = [...new Set(formsOf(value))].filter((form) => form.length >= SHORTEST_NEEDLE);
+	const url = /^(https?|socks5h?):\/\/\S+$/i.test(withScheme(value)) ? URL.parse(withScheme(value)) : null;
+	const forms = [...new Set((url ? partsOfUrl(value, url) : [value]).flatMap(formsOf))].filter(
+		(form) => form.length >= SHORTEST_NEEDLE,
+	);
 	return [
 		// A placeholder stands for itself, so redacting twice changes nothing, and Markdown's escapes in one are undone.
 		{ placeholder, text: placeholder, isExact: true, isLate: false },
 		...forms.flatMap((form) => {
 			const isShort = Math.min(form.length, value.length) < DISTINCT_LENGTH;
-			return encodingsOf(form, isShort).map((way) => ({ placeholder, isLate: isShort || isUrl, ...way }));
+			return encodingsOf(form, isShort).map((way) => ({ placeholder, isLate: isShort || url !== null, ...way }));
 		}),
 	];
+}
+
+/** A webhook's secret is its path, and a proxy's is its password. Either can come back by itself. */
+function partsOfUrl(value: string, { protocol, host, pathname, search, password }: URL): string[] {
+	const target = pathname + search;
+	const parts = [value, `${protocol}//${host}${target}`, target.length >= DISTINCT_LENGTH ? target : ""];
+	// The slash stays, so that what is shown reads as it would be written: {{base}}/users.
+	return [...parts.map((part) => part.replace(/\/$/, "")), password];
 }
 
 function formsOf(value: string): string[] {

@@ -2,11 +2,19 @@ import { setImmediate as breathe } from "node:timers/promises";
 import type { Body } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
 import { mayBeJson, surveyJson } from "../views/json/survey.ts";
+import type { Capture } from "./captures.ts";
 import { Dictionary, type Match, type Search } from "./dictionary.ts";
 import { fitToJson } from "./json-matches.ts";
-import { type Needle, needlesOf } from "./needles.ts";
+import { DISTINCT_LENGTH, type Needle, needlesOf } from "./needles.ts";
 
 const LONGEST_STALL_MS = 10;
+
+/** A project's captures are the same for many calls. */
+const dictionaryOf = new WeakMap<Capture[], Dictionary>();
+
+/** A short one that the call does not declare would hide more innocent text than secrets. */
+const needlesOfCapture = ({ name, value = "" }: Capture) =>
+	value.length < DISTINCT_LENGTH ? [] : needlesOf(name, value);
 
 /** Puts `{{name}}` in place of every secret that it knows. */
 export class Redactor {
@@ -14,8 +22,10 @@ export class Redactor {
 	readonly #needles: Needle[] = [];
 	#own: Dictionary | undefined;
 
-	/** `shared` is built once for many calls. */
-	constructor(shared?: Dictionary) {
+	constructor(captures: Capture[] = []) {
+		const shared =
+			captures.length > 0 && (dictionaryOf.get(captures) ?? new Dictionary(captures.flatMap(needlesOfCapture)));
+		if (shared) dictionaryOf.set(captures, shared);
 		this.#shared = shared ? [shared] : [];
 	}
 
@@ -29,9 +39,9 @@ export class Redactor {
 		return this.#dictionaries.some(({ hasLate }) => hasLate);
 	}
 
-	redactText(text: string): string {
+	redactText(text: string, includeLate = true): string {
 		const bytes = Buffer.from(text);
-		const found = this.#find(bytes, { complete: true, includeLate: true });
+		const found = this.#find(bytes, { complete: true, includeLate });
 		const matches = merge([...found].filter((match) => match !== undefined));
 		return matches.length === 0 ? text : replace(bytes, matches).toString();
 	}

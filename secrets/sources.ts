@@ -1,12 +1,11 @@
-import { createHash } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { parseEnv } from "node:util";
-import { readUserFile } from "../support/local-file.ts";
-import { findResultFiles, projectFolder, saveResultFile } from "../support/results-folder.ts";
+import { MAX_BODY_BYTES } from "../support/limits.ts";
+import { readUserFile, statRegularFile } from "../support/local-file.ts";
 
 const MIN_LENGTH = 4;
-const MAX_LENGTH = 64 * 1024;
+export const MAX_LENGTH = 64 * 1024;
 const MAX_FILE_BYTES = 1024 * 1024;
 
 // Each function throws with the reason, and no reason holds a value.
@@ -28,7 +27,7 @@ export function fromEnvironment(variable: string): string {
 export function fromFile(file: string, key: string | undefined, cwd: string): string {
 	const path = resolve(cwd, file);
 	const text = readUserFile(path, MAX_FILE_BYTES).toString();
-	if (key === undefined) return text.replace(/\r?\n$/, "");
+	if (key === undefined) return text.trim();
 
 	// After "KEY= " Node's parser takes the next line for the value, and after "export" it wants a space.
 	const lines = text.split(/\r\n|\r|\n/).map((line) => line.replace(/=[ \t]+$/, "=").replace(/^export\s+/, "export "));
@@ -52,17 +51,8 @@ function endsAmbiguously(written: string): boolean {
 	return end > 0 && !/^(\s+#.*)?$/.test(written.slice(end + 1));
 }
 
-/** The fallback folders serve every project, and one project must not get another's token. */
-function fileNameOf(name: string, cwd: string): (folder: string) => string {
-	const project = createHash("sha256").update(resolve(cwd)).digest("hex").slice(0, 16);
-	return (folder) => `http-secret-${folder === projectFolder(cwd) ? "" : `${project}-`}${name}`;
-}
-
-export function fromEarlierCapture(name: string, cwd: string): string | undefined {
-	const [path] = findResultFiles(cwd, fileNameOf(name, cwd));
-	return path && readFileSync(path, "utf8");
-}
-
-export async function storeCapture(name: string, value: string, cwd: string): Promise<void> {
-	await saveResultFile(cwd, fileNameOf(name, cwd), Buffer.from(value));
+export async function base64Of(file: string, cwd: string): Promise<string> {
+	const path = resolve(cwd, file);
+	if (statRegularFile(path).size > MAX_BODY_BYTES) throw new Error(`${path} is over the limit of 32 MiB`);
+	return readFile(path, "base64");
 }

@@ -1,5 +1,5 @@
 import { createHash, randomBytes } from "node:crypto";
-import { rmSync, statSync } from "node:fs";
+import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { type FileHandle, link, lstat, mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
@@ -93,6 +93,16 @@ export async function writePrivateFile(path: string, data: Buffer): Promise<void
 		await file.commit(true);
 	} finally {
 		await file.discard();
+	}
+}
+
+export function writeSmallPrivateFile(path: string, text: string): void {
+	const tempPath = tempPathBeside(path);
+	try {
+		writeFileSync(tempPath, text, { flag: "wx", mode: 0o600 });
+		renameSync(tempPath, path);
+	} finally {
+		rmSync(tempPath, { force: true });
 	}
 }
 

@@ -11,6 +11,7 @@ export class Deadline {
 	readonly #hostSignal: AbortSignal | undefined;
 	#cancelled: AbortController | undefined;
 	#limit: TimeLimit | undefined;
+	#startedAt = 0;
 	#timer: NodeJS.Timeout | undefined;
 
 	constructor(phase: () => Phase, hostSignal: AbortSignal | undefined) {
@@ -31,13 +32,21 @@ export class Deadline {
 		return this.#cancelled.signal;
 	}
 
-	start(limit: TimeLimit): void {
+	start(limit: TimeLimit, usedMs = 0): void {
 		this.#limit = limit;
+		this.#startedAt = performance.now() - usedMs;
 		const [ms, message] =
 			"totalMs" in limit
-				? [limit.totalMs, `timeoutMs ran out after ${limit.totalMs} ms`]
+				? [limit.totalMs - usedMs, `timeoutMs ran out after ${limit.totalMs} ms`]
 				: [limit.idleMs, `no byte moved for ${limit.idleMs} ms`];
 		this.#timer = setTimeout(() => this.#ended.abort(new Fault("HTTP_TIMEOUT", message, { phase: this.#phase() })), ms);
+	}
+
+	/** Stops the clock, as while the user is being asked. */
+	async excluding<T>(waiting: Promise<T>): Promise<T> {
+		const usedMs = performance.now() - this.#startedAt;
+		clearTimeout(this.#timer);
+		return waiting.finally(() => this.#limit && this.start(this.#limit, usedMs));
 	}
 
 	/** To be called whenever bytes move. */

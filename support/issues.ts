@@ -11,6 +11,7 @@ const CODE_OF_FIELD = new Map<string, ErrorCode>([
 	["headers", "HTTP_INVALID_HEADERS"],
 	["body", "HTTP_INVALID_BODY"],
 	["auth", "HTTP_INVALID_AUTH"],
+	["session", "HTTP_INVALID_AUTH"],
 	["secrets", "HTTP_INVALID_AUTH"],
 	["cookies", "HTTP_INVALID_COOKIES"],
 	["connection", "HTTP_INVALID_CONNECTION"],

@@ -1,27 +1,34 @@
-import { chmodSync, lstatSync, mkdirSync, mkdtempSync, type Stats, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { chmodSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, type Stats, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { writePrivateFile } from "./atomic-file.ts";
+import { writePrivateFile, writeSmallPrivateFile } from "./atomic-file.ts";
 import { codeOf } from "./errors.ts";
 
 /** The folder of last resort. Only this process knows its name, so it is kept for later calls to read from. */
 let freshFolder: string | undefined;
 
-export const projectFolder = (cwd: string) => resolve(cwd, ".pi-http-results");
+const projectFolder = (cwd: string) => resolve(cwd, ".pi-http-results");
 const sharedFolder = () => join(tmpdir(), "pi-http-results");
 
 function lookAt(path: string): Stats | undefined {
 	try {
-		return lstatSync(path);
+		return lstatSync(path, { throwIfNoEntry: false });
 	} catch {
 		return undefined;
 	}
 }
 
 /** A link, or another user's folder, could hand what is saved to someone else. */
-function isOwnFolder(path: string): boolean {
-	const stats = lookAt(path);
-	return stats?.isDirectory() === true && stats.uid === (process.getuid?.() ?? stats.uid);
+const isOwnFolder = (stats: Stats | undefined): stats is Stats =>
+	stats?.isDirectory() === true && stats.uid === (process.getuid?.() ?? stats.uid);
+
+/** The results folders that exist and can be trusted. */
+export function resultFolders(cwd: string): { folder: string; changedAt: number }[] {
+	return [projectFolder(cwd), sharedFolder(), ...(freshFolder ? [freshFolder] : [])].flatMap((folder) => {
+		const stats = lookAt(folder);
+		return isOwnFolder(stats) ? { folder, changedAt: stats.mtimeMs } : [];
+	});
 }
 
 function ignoreExisting(create: () => void): void {
@@ -32,31 +39,79 @@ function ignoreExisting(create: () => void): void {
 	}
 }
 
-async function saveIn(folder: string, name: (folder: string) => string, data: Buffer): Promise<string> {
+function prepare(folder: string): string {
 	ignoreExisting(() => mkdirSync(folder, { mode: 0o700 }));
-	if (!isOwnFolder(folder)) throw new Error(`${folder} is a link, or not this user's folder`);
+	if (!isOwnFolder(lookAt(folder))) throw new Error(`${folder} is a link, or not this user's folder`);
 	chmodSync(folder, 0o700);
 	ignoreExisting(() => writeFileSync(join(folder, ".gitignore"), "*\n", { flag: "wx", mode: 0o600 }));
-	const path = join(folder, name(folder));
-	await writePrivateFile(path, data);
-	return path;
+	return folder;
+}
+
+function lastResort(): string {
+	if (!freshFolder || !isOwnFolder(lookAt(freshFolder))) freshFolder = mkdtempSync(`${sharedFolder()}-`);
+	return freshFolder;
 }
 
 /** Saves a private file in the first results folder that takes it, and gives its path. */
-export function saveResultFile(cwd: string, name: (folder: string) => string, data: Buffer): Promise<string> {
-	return saveIn(projectFolder(cwd), name, data)
-		.catch(() => saveIn(sharedFolder(), name, data))
-		.catch(() => {
-			if (!freshFolder || !isOwnFolder(freshFolder)) freshFolder = mkdtempSync(`${sharedFolder()}-`);
-			return saveIn(freshFolder, name, data);
-		});
+export function saveResultFile(cwd: string, name: string, data: Buffer): Promise<string> {
+	const saveIn = async (folder: () => string) => {
+		const path = join(prepare(folder()), name);
+		await writePrivateFile(path, data);
+		return path;
+	};
+	return saveIn(() => projectFolder(cwd))
+		.catch(() => saveIn(sharedFolder))
+		.catch(() => saveIn(lastResort));
 }
 
-/** The paths at which a results folder holds a regular file of that name, newest first. */
-export function findResultFiles(cwd: string, name: (folder: string) => string): string[] {
-	return [projectFolder(cwd), sharedFolder(), ...(freshFolder ? [freshFolder] : [])]
-		.filter(isOwnFolder)
-		.map((folder) => join(folder, name(folder)))
-		.filter((path) => lookAt(path)?.isFile())
-		.sort((one, other) => (lookAt(other)?.mtimeMs ?? 0) - (lookAt(one)?.mtimeMs ?? 0));
+export const isResultFile = (cwd: string, path: string, name: string) =>
+	resultFolders(cwd).some(({ folder }) => join(folder, name) === path) && lookAt(path)?.isFile() === true;
+
+/** The fallback folders serve every project, and one project must not get another's token. */
+function prefixIn(folder: string, cwd: string, kind: string): string {
+	if (folder === projectFolder(cwd)) return `http-${kind}-`;
+	return `http-${kind}-${createHash("sha256").update(resolve(cwd)).digest("hex").slice(0, 16)}-`;
+}
+
+/** Saves a small file that later calls in this project find by its name. Nothing can come between a read and this. */
+export function saveProjectFile(cwd: string, kind: string, name: string, text: string): void {
+	let failure: unknown;
+	for (const choose of [() => projectFolder(cwd), sharedFolder, lastResort]) {
+		try {
+			const folder = prepare(choose());
+			writeSmallPrivateFile(join(folder, prefixIn(folder, cwd, kind) + name), text);
+			return;
+		} catch (error) {
+			failure = error;
+		}
+	}
+	throw failure;
+}
+
+/** Of the folders that hold it, the one where it is newest. */
+export function findProjectFile(cwd: string, kind: string, name: string): string | undefined {
+	return newestFirst(
+		resultFolders(cwd).map(({ folder }) => ({ path: join(folder, prefixIn(folder, cwd, kind) + name) })),
+	)[0]?.path;
+}
+
+/** Newest first. */
+export function listProjectFiles(cwd: string, kind: string): { name: string; path: string }[] {
+	const files = resultFolders(cwd).flatMap(({ folder }) => {
+		const prefix = prefixIn(folder, cwd, kind);
+		const names = readdirSync(folder).filter((name) => name.startsWith(prefix));
+		return names.map((name) => ({ name: name.slice(prefix.length), path: join(folder, name) }));
+	});
+	return newestFirst(files);
+}
+
+/** Leaves out what is not a regular file. */
+function newestFirst<File extends { path: string }>(files: File[]): File[] {
+	return files
+		.flatMap((file) => {
+			const stats = lookAt(file.path);
+			return stats?.isFile() ? { file, time: stats.mtimeMs } : [];
+		})
+		.sort((one, other) => other.time - one.time)
+		.map(({ file }) => file);
 }

@@ -1,5 +1,5 @@
 import type { ErrorDetails, RequestState } from "../request-types.ts";
-import { clip, type Fault } from "./errors.ts";
+import { clip, Fault, messageOf } from "./errors.ts";
 
 const NOT_SENT: RequestState = {
 	outcome: "not_sent",
@@ -24,7 +24,9 @@ export function errorText(details: ErrorDetails): string {
 }
 
 /** The error for a call that is refused before the core is reached. */
-export function refusal({ code, message, facts }: Fault): Error {
+export function refusal(cause: unknown): Error {
+	const { code, message, facts } =
+		cause instanceof Fault ? cause : new Fault("HTTP_REQUEST_FAILED", `the tool could not load: ${messageOf(cause)}`);
 	const { issues } = facts;
 	return new Error(errorText({ code, phase: "prepare", message, elapsedMs: 0, requestState: NOT_SENT, issues }));
 }

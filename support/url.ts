@@ -65,3 +65,9 @@ export const portOf = (site: URL) => Number(site.port || (site.protocol === "htt
 
 /** RFC 6761 reserves these names for loopback. */
 export const isLocalhostName = (host: string) => /(^|\.)localhost\.?$/.test(host);
+
+export const isLoopback = (host: string) => isLocalhostName(host) || /^(127(\.\d+){3}|::1)$/.test(host);
+
+/** `localhost:3000/x` means http. Any other host could as well mean https, so it needs its scheme. */
+export const withScheme = (url: string) =>
+	url.replace(/^\s*(?=(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?#]|\s*$))/i, "http://");

@@ -22,7 +22,11 @@ import { scratchFolder } from "./support/scratch.ts";
 /** The transport by itself, with a function that sends the call's hop once more. */
 async function transportTo(url) {
 	const deadline = new Deadline(() => "connect");
-	const { connection, firstHop: hop } = await planCall({ url }, { cwd }, undefined, new Issues(), deadline.signal);
+	const { connection, firstHop: hop } = await planCall(
+		{ url },
+		{ context: { cwd, settings: {} }, deadline },
+		new Issues(),
+	);
 	const transport = new Transport(connection, deadline, false);
 	onTestFinished(() => transport.close());
 	return () => transport.send(new Journal().add({ reason: "first", hop }, hop));

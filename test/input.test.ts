@@ -32,14 +32,30 @@ describe("as models write it", () => {
 			{ timeoutMs: "5000", pathAsIs: "true", connection: { httpVersion: 2 } },
 			{ timeoutMs: 5000, pathAsIs: true, connection: { httpVersion: "2" } },
 		],
-		[{ response: { headers: ["All"] } }, { response: { headers: "all" } }],
-		[{ response: { headers: false } }, { response: { headers: "none" } }],
+		[{ response: { headers: ["All"] } }, { response: { headers: ["all"] } }],
+		[{ response: { headers: false } }, { response: { headers: ["none"] } }],
 		[{ response: { headers: "ETag" } }, { response: { headers: ["ETag"] } }],
 		[{ response: { headers: [], jq: "" } }, { response: { headers: [] } }],
-		[{ response: { headers: "all", maxBytes: 0 } }, { response: { headers: "all", maxBytes: 0 } }],
-		[{ body: { type: "text", value: "", path: "", parts: [], entries: null } }, { body: { type: "text", value: "" } }],
-		[{ body: { type: "text", value: "{}" } }, { body: { type: "text", value: "{}" } }],
-		[{ body: { type: "JSON", value: null } }, { body: { type: "json", value: null } }],
+		[{ response: { headers: "all", maxBytes: 0 } }, { response: { headers: ["all"], maxBytes: 0 } }],
+		[{ body: { type: "text", value: "", path: "", parts: [], entries: null } }, { body: { type: "text", text: "" } }],
+		[{ body: { type: "text", value: "{}" } }, { body: { type: "text", text: "{}" } }],
+		[{ body: { type: "JSON", value: null } }, { body: { type: "json", text: "null" } }],
+		[{ body: { type: "json", value: [1, "a"] } }, { body: { type: "json", text: '[1,"a"]' } }],
+		[{ body: { type: "json", value: "" } }, { body: { type: "json", text: '""' } }],
+		[{ body: { type: "json", value: {}, text: "" } }, { body: { type: "json", value: {} } }],
+		[{ body: { type: "json", value: {}, text: "[1]" } }, { body: { type: "json", text: "[1]" } }],
+		[{ body: { type: "text", value: {}, text: "" } }, { body: { type: "text", text: "" } }],
+		[{ body: { type: "text", value: "a", text: "" } }, { body: { type: "text", text: "a" } }],
+		[{ body: { type: "text", value: 0, text: "" } }, { body: { type: "text", text: "0" } }],
+		[
+			{ body: { type: "text", text: "a", lineEnding: "crlf", closeBoundary: false } },
+			{ body: { type: "text", text: "a" } },
+		],
+		[{ download: { path: "", overwrite: false, maxBytes: 0 }, auth: { type: "bearer", token: "" } }, {}],
+		[
+			{ secrets: [{ name: "", env: "", encoding: "base64" }], headers: pairs(["", ""], ["a", ""]) },
+			{ headers: pairs(["a", ""]) },
+		],
 		[
 			{ body: { type: "json", value: { a: null, b: "", c: [], d: "5" } } },
 			{ body: { type: "json", value: { a: null, b: "", c: [], d: "5" } } },
@@ -84,27 +100,27 @@ describe("is refused", () => {
 			/differs/,
 		],
 		[{ body: "a=1" }, "INVALID_BODY", "body", /type: "text"/],
-		[{ body: { ...text, path: "a" } }, "INVALID_BODY", "body.path", /takes only value/],
+		[{ body: { ...text, path: "a" } }, "INVALID_BODY", "body.path", /takes only text/],
 		[{ body: { type: "text", value: { a: 1 } } }, "INVALID_BODY", "body.value", /"json"/],
-		[{ body: { type: "json", value: '{"a":1}' } }, "INVALID_BODY", "body.value", /Content-Type/],
-		[
-			{ body: { type: "json", value: { ids: [2 ** 60] } } },
-			"INVALID_BODY",
-			"body.value.ids[0]",
-			/rounded.*Content-Type/,
-		],
+		[{ body: { type: "json", value: '{"a":1}' } }, "INVALID_BODY", "body.value", /body.text/],
+		[{ body: { type: "json", value: { ids: [2 ** 60] } } }, "INVALID_BODY", "body.value.ids[0]", /rounded.*body.text/],
 		[{ query: [{ name: "id", value: -(2 ** 53) }] }, "INVALID_URL", "query[0].value", /rounded/],
 		[{ timeoutMs: 3.9 }, "INVALID_CONNECTION", "timeoutMs", /whole number/],
 		[{ response: { mode: "json" } }, "INVALID_DOWNLOAD", "response.mode", /"auto"\|"text"/],
 		[{ auth: { type: "bearer" } }, "INVALID_AUTH", "auth.token", /required/],
-		[{ url: "localhost:8080/x" }, "INVALID_URL", "url", /http:\/\//],
+		[{ url: "api.test:8080/x" }, "INVALID_URL", "url", /http:\/\//],
 		[{ url: "ftp://127.0.0.1/" }, "INVALID_URL", "url", /http:\/\//],
 		[{ url: "http://a:b@127.0.0.1/" }, "INVALID_URL", "url", /auth/],
 		[{ url: "http://127.0.0.1\\@localhost/" }, "INVALID_URL", "url", /invalid host/],
 		[{ method: "GET /" }, "INVALID_URL", "method", /one word/],
 		[{ method: "get", body: text }, "INVALID_BODY", "body", /GET/],
 		[{ method: "HEAD", body: text }, "INVALID_BODY", "body", /HEAD/],
-		[{ body: { type: "base64", value: "not base64!" } }, "INVALID_BODY", "body.value", /base64/],
+		[{ body: { type: "base64", value: "not base64!" } }, "INVALID_BODY", "body.text", /base64/],
+		[{ body: { type: "json", text: "{a:1}" } }, "INVALID_BODY", "body.text", /not JSON at position 1/],
+		[{ body: { type: "json", text: "1", value: { a: 1 } } }, "INVALID_BODY", "body.text", /with value/],
+		[{ download: { path: "", overwrite: true } }, "INVALID_DOWNLOAD", "download.path", /required/],
+		[{ url: "/users" }, "INVALID_URL", "url", /session/],
+		[{ response: { mode: "markdown", jq: "." } }, "INVALID_DOWNLOAD", "response.jq", /response.find/],
 		[{ body: { type: "file", path: "~/missing" } }, "FILE_ERROR", "body.path", /not expanded/],
 		[{ body: { type: "file", path: "." } }, "FILE_ERROR", "body.path", /folder/],
 		[{ body: { type: "file", path: "/dev/null" } }, "FILE_ERROR", "body.path", /not a regular file/],
@@ -256,4 +272,19 @@ test("any JSON value as a body arrives unchanged, or is refused", async () => {
 		else expect(arrived).toBe(JSON.stringify(value));
 	};
 	await fc.assert(fc.property(fc.jsonValue({ stringUnit: "binary" }), holds), property(150));
+});
+
+test("JSON text goes out as it is written", async () => {
+	const server = await startServer();
+	const text = '{ "id": 12345678901234567891, "x": 1.10 }';
+	await call({ url: server.url, body: { type: "json", text } });
+	expect([`${server.requests[0].body}`, server.requests[0].headers["content-type"]]).toEqual([
+		text,
+		"application/json",
+	]);
+});
+
+test.each(["localhost", "127.0.0.1"])("%s with no scheme means http", async (host) => {
+	const server = await startServer();
+	expect((await call({ url: `${host}:${server.port}/x` })).url).toBe(`http://${host}:${server.port}/x`);
 });

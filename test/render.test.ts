@@ -4,7 +4,7 @@ import { visibleWidth } from "@mariozechner/pi-tui";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { redirecting, reply, startRawServer, startServer, via } from "../test-server.ts";
-import { cwd, output, property, write } from "./support/harness.ts";
+import { cwd, output, property, trustCa, write } from "./support/harness.ts";
 import { userList } from "./support/samples.ts";
 import { tool } from "./support/tool.ts";
 
@@ -78,6 +78,12 @@ describe("the result", () => {
 			"\nok",
 		])
 			expect(text).toContain(part);
+	});
+
+	test("over unverified TLS says so, and over verified TLS does not", async () => {
+		const { url } = await startServer(undefined, { tls: true });
+		expect(await shown({ url, tls: { insecure: true } })).toMatch(/^200 OK.*\nunverified TLS/);
+		expect(await shown({ url, tls: trustCa() })).not.toContain("unverified");
 	});
 
 	test("shows where a download or a large body went", async () => {

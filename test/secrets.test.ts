@@ -1,4 +1,5 @@
-import { statSync } from "node:fs";
+import { randomBytes } from "node:crypto";
+import { truncateSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
@@ -9,7 +10,6 @@ import {
 	call,
 	cwd,
 	failure,
-	files,
 	output,
 	pairs,
 	property,
@@ -20,7 +20,6 @@ import {
 	write,
 } from "./support/harness.ts";
 import { readTree } from "./support/pi.ts";
-import { scratchFolder } from "./support/scratch.ts";
 
 const VALUE = "s3cr3t-value";
 const bearer = { auth: { type: "bearer", token: "{{s}}" } };
@@ -37,9 +36,12 @@ async function received(source, options) {
 }
 
 describe("sources", () => {
-	test.each([`${VALUE}\n`, `\ufeff${VALUE}\r\n`, VALUE, utf16(`${VALUE}\r\n`)])("a file of %j", async (content) => {
-		expect(await received({ file: write("token", content) })).toBe(VALUE);
-	});
+	test.each([`${VALUE}\n`, `\n${VALUE} \n\n`, `\ufeff${VALUE}\r\n`, VALUE, utf16(`${VALUE}\r\n`)])(
+		"a file of %j",
+		async (content) => {
+			expect(await received({ file: write("token", content) })).toBe(VALUE);
+		},
+	);
 
 	test.each([
 		[`KEY=${VALUE}`, VALUE],
@@ -72,7 +74,7 @@ describe("sources", () => {
 	])("%j with %j is refused", async (source, dotenv, reason) => {
 		write(".env", dotenv);
 		const error = await refusal({ url: "http://127.0.0.1:1", ...bearer, secrets: [{ name: "s", ...source }] });
-		expect(error).toMatchObject({ code: "HTTP_INVALID_AUTH", message: expect.stringMatching(reason) });
+		expect(error.issues.at(-1)).toMatchObject({ code: "HTTP_INVALID_AUTH", message: expect.stringMatching(reason) });
 		expect(JSON.stringify(error)).not.toContain("hidden");
 	});
 });
@@ -188,80 +190,6 @@ describe("a secret", () => {
 		expect((await call({ ...(await args(`"${escaped}"`)), response: { jq: ".[0:6]" } })).body.content).toBe('"{{s}}"');
 		const html = await args(`<p>${VALUE.replace("s", "&#115;")}</p>`, "text/html");
 		expect((await call({ ...html, response: { mode: "markdown" } })).body.content).toBe("{{s}}");
-	});
-});
-
-describe("capture", () => {
-	const capturing = (capture = ".token") => [{ name: "s", capture }];
-	const login = async (token = VALUE) =>
-		(await startServer(reply(JSON.stringify({ token, n: 1 }), { "x-token": token }))).url;
-
-	test("hides the value at once, and stores it privately for later calls", async () => {
-		const result = await call({ url: await login(), secrets: capturing() });
-		expect(result).toMatchObject({
-			headers: pairs(["x-token", "{{s}}"]),
-			body: { content: '{"token":"{{s}}","n":1}' },
-		});
-		expect([await received({}), statSync(join(cwd, ".pi-http-results/http-secret-s")).mode & 0o777]).toEqual([
-			VALUE,
-			0o600,
-		]);
-	});
-
-	test("can use the earlier value to get the next", async () => {
-		await call({ url: await login(), secrets: capturing(), response: { mode: "discard" } });
-		await call({ url: await login("the-next"), ...bearer, secrets: capturing(), response: { jq: ".n" } });
-		expect(await received({})).toBe("the-next");
-	});
-
-	test.each([".wrong", ".n", ".token | tonumber", ".token | halt_error", ".token, .token"])(
-		"by %s keeps the earlier value, shows no body, and can be mended without a request",
-		async (filter) => {
-			await call({ url: await login("earlier"), secrets: capturing() });
-			const failed = await output({ url: await login(), secrets: capturing(filter) });
-			const { captureError, body } = JSON.parse(failed.content[0].text);
-			expect([typeof captureError, body]).toEqual([
-				"string",
-				{ path: expect.any(String), shape: "{token:string,n:number}" },
-			]);
-			expect([JSON.stringify(failed).includes(VALUE.slice(0, 6)), await received({})]).toEqual([false, "earlier"]);
-			await call({ url: `file://${body.path}`, secrets: capturing() });
-			expect([await received({}), read(body.path)]).toEqual([VALUE, '{"token":"{{s}}","n":1}']);
-		},
-	);
-
-	test("shows nothing of a body that stalls, and all of a refusal", async () => {
-		const stalling = await startServer((_request, response) => response.write(`{"token":"${VALUE}",`));
-		expect(JSON.stringify(await failure({ url: stalling.url, secrets: capturing(), timeoutMs: 300 }))).not.toContain(
-			VALUE,
-		);
-		const refusing = await startServer(reply("bad password", {}, 401));
-		expect(await call({ url: refusing.url, secrets: capturing() })).toMatchObject({
-			captureError: expect.stringContaining("401"),
-			body: { content: "bad password" },
-		});
-	});
-
-	test.each(["follow", "manual"])("that fails shows no token from a redirect (%s)", async (mode) => {
-		const server = await startServer(({ url }, response) =>
-			response.writeHead(url === "/" ? 302 : 200, { location: `/?t=${VALUE}` }).end(VALUE),
-		);
-		const shown = await output({
-			url: server.url,
-			secrets: capturing(),
-			redirect: { mode },
-			response: { details: "diagnostic" },
-		});
-		expect(JSON.stringify(shown)).toMatch(/captureError/);
-		expect(JSON.stringify(shown)).not.toContain(VALUE);
-	});
-
-	test("in the shared fallback folder stays with its project", async () => {
-		vi.stubEnv("TMPDIR", scratchFolder());
-		write(".pi-http-results", "in the way");
-		await call({ url: await login(), secrets: capturing() });
-		expect([await received({}), files()]).toEqual([VALUE, [".pi-http-results"]]);
-		await expect(received({}, { cwd: scratchFolder() })).rejects.toThrow("no earlier call");
 	});
 });
 
@@ -389,4 +317,120 @@ describe("sixty secrets that start alike", () => {
 			response.end("sk-live-0000-s ".repeat(2_000_000), () => setTimeout(() => controller.abort(), 100));
 		expect((await failure(await args(answer), { signal: controller.signal })).code).toBe("HTTP_ABORTED");
 	});
+});
+
+describe("a short value", () => {
+	const bodyWith = async (answer, value, response) =>
+		(await call({ url: (await startServer(reply(answer))).url, ...bearer, secrets: declare(value), response })).body;
+
+	test("does not change what a filter sees", async () => {
+		const users = JSON.stringify(["admin", "ada", "admin"].map((role) => ({ role, is_admin: role === "admin" })));
+		for (const jq of ["map(select(.is_admin)) | length", 'map(select(.role == "admin")) | length'])
+			expect((await bodyWith(users, "admin", { jq })).content).toBe("2");
+	});
+
+	test("is hidden in what the filter gives, and not quoted by its error", async () => {
+		expect(await bodyWith('{"a":"admin"}', "admin", { jq: ".a" })).toMatchObject({ content: '"{{s}}"', redactions: 1 });
+		const { jqError } = await bodyWith(`{"a":"${"x ".repeat(10)}hunter2-pw"}`, "hunter2-pw", { jq: ".a[]" });
+		expect(jqError).toBe("jq: error: Cannot iterate over string");
+	});
+
+	test.each([
+		['{"id":91234567,"x":0.1234,"a1234":"1234_"}', undefined],
+		['{"pin":1234,"n":[-1234]}', '{"pin":"{{s}}","n":["{{s}}"]}'],
+		['"a\\n1234 pin%3D1234"', '"a\\n{{s}} pin%3D{{s}}"'],
+		["[INFO] pin=1234.", "[INFO] pin={{s}}."],
+	])("1234 in %s is hidden only as a whole word", async (answer, expected) => {
+		expect((await bodyWith(answer, "1234")).content).toBe(expected ?? answer);
+	});
+});
+
+test("redaction leaves any JSON valid", async () => {
+	const holds = async (value, from, length) => {
+		const text = JSON.stringify([value]);
+		const secret = [...text]
+			.slice(from % text.length)
+			.slice(0, length)
+			.join("");
+		fc.pre(secret.length >= 4);
+		const redactor = new Redactor();
+		redactor.add("s", secret);
+		const { data } = await redactor.redactBody({ data: Buffer.from(text), format: "json", notes: {} }, true);
+		expect(() => JSON.parse(`${data}`)).not.toThrow();
+	};
+	const values = fc.jsonValue({ stringUnit: fc.constantFrom(...'ab"\\\n\u0001é,:'), depthSize: "medium" });
+	await fc.assert(fc.property(values, fc.nat(), fc.integer({ min: 4, max: 30 }), holds), property(1000));
+});
+
+describe("a placeholder", () => {
+	test.each(["", "/"])("that starts the URL is a URL, which may end with %j", async (end) => {
+		const server = await startServer();
+		const { url } = await call({ url: "{{s}}/users?a=1", secrets: declare(`${server.url}/api${end}`) });
+		expect([server.requests[0].url, url]).toEqual(["/api/users?a=1", "{{s}}/users?a=1"]);
+	});
+
+	test("that is a URL is seen by a filter, and hidden in what it gives", async () => {
+		const server = await startServer((_request, response) => response.end(`{"self":"${server.url}/7"}`));
+		const response = { jq: '.self | [startswith("http"), .]' };
+		expect((await call({ url: "{{s}}", secrets: declare(server.url), response })).body.content).toBe(
+			'[true,"{{s}}/7"]',
+		);
+	});
+
+	test("that is a webhook is hidden when its path alone comes back", async () => {
+		const server = await startServer(({ url }, response) => response.end(`Cannot GET ${url}`));
+		const { body } = await call({ url: "{{s}}", secrets: declare(`${server.url}/hooks/${VALUE}`) });
+		expect(body.content).toBe("Cannot GET {{s}}");
+	});
+
+	test("that is all of the proxy is its URL", async () => {
+		const [server, proxy] = [await startServer(), await startProxy({ authorization: `Basic ${btoa(`me:${VALUE}`)}` })];
+		const secrets = declare(proxy.url.replace("//", `//me:${VALUE}@`));
+		expect((await call({ url: server.url, connection: { proxy: "{{s}}" }, secrets })).status).toBe(200);
+	});
+
+	test("in JSON text is escaped for a string", async () => {
+		const server = await startServer();
+		await call({ url: server.url, body: { type: "json", text: '["{{s}}"]' }, secrets: declare('a"b\\c\n') });
+		expect(JSON.parse(server.requests[0].body)).toEqual(['a"b\\c\n']);
+	});
+
+	test("in a credential is refused when it is not declared", async () => {
+		for (const place of [bearer, { headers: pairs(["Authorization", "Bearer {{s}}"]) }])
+			expect((await refusal({ url: "http://127.0.0.1:1", ...place })).message).toContain('add {"name":"s"');
+	});
+});
+
+describe("a file as base64", () => {
+	const sending = (file) => ({ secrets: [{ name: "f", file, encoding: "base64" }] });
+
+	test("goes into a JSON field or a form field", async () => {
+		const [server, data] = [await startServer(), randomBytes(3_000_000)];
+		const args = { url: server.url, ...sending(write("data", data)) };
+		await call({ ...args, body: { type: "json", value: { f: "{{f}}" } } });
+		await call({ ...args, body: { type: "form", entries: pairs(["f", "{{f}}"]) } });
+		const [json, form] = server.requests.map(({ body }) => `${body}`);
+		const arrived = [JSON.parse(json).f, new URLSearchParams(form).get("f")];
+		expect(arrived.map((text) => text === data.toString("base64"))).toEqual([true, true]);
+	});
+
+	test("is refused past 32 MiB", async () => {
+		truncateSync(join(cwd, write("data", "")), (32 << 20) + 1);
+		expect((await refusal({ url: "http://127.0.0.1:1/{{f}}", ...sending("data") })).message).toContain("32 MiB");
+	});
+});
+
+test.each([
+	["secrets", () => ({ ...bearer, secrets: declare() }), "sid=[hidden]; Path=/"],
+	["a jar", () => ({ cookies: { jarPath: "jar" } }), "sid=[hidden]; Path=/"],
+	["a session", () => ({ session: "s", response: { headers: ["all"] } }), "sid=[hidden]; Path=/"],
+	[
+		"a session and the header's name",
+		() => ({ session: "s", response: { headers: ["set-cookie"] } }),
+		"sid=login; Path=/",
+	],
+	["none of these", () => ({}), "sid=login; Path=/"],
+])("a cookie that is set in a call with %s is hidden unless it is asked for", async (_title, args, value) => {
+	const { url } = await startServer(reply("", { "set-cookie": "sid=login; Path=/" }));
+	expect((await call({ url, ...args() })).headers).toContainEqual({ name: "set-cookie", value });
 });

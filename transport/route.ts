@@ -1,19 +1,13 @@
 import { isIP } from "node:net";
-import type { WireHeader } from "../request-types.ts";
+import type { HostRule, WireHeader } from "../request-types.ts";
 import { isNamed } from "../support/headers.ts";
+import { applies, coversSite } from "../support/host-rules.ts";
 import { bareHost, portOf } from "../support/url.ts";
 import type { TlsPlan } from "./tls-context.ts";
-
-export interface HostRule {
-	/** A bare host, or "*". */
-	host: string;
-	port?: number | undefined;
-}
 
 export interface ProxyPlan {
 	site: URL;
 	headers: WireHeader[];
-	/** A host that starts with a dot stands for that domain and all below it. */
 	bypass: HostRule[];
 }
 
@@ -46,7 +40,7 @@ export function chooseRoute(site: URL, plan: ConnectionPlan): Route {
 	if (plan.socketPath && site.origin === plan.firstSite.origin)
 		return { site, endpoint: { socketPath: plan.socketPath } };
 	const { proxy } = plan;
-	if (!proxy || proxy.bypass.some((rule) => applies(rule, bareHost(site.hostname), portOf(site)))) {
+	if (!proxy || coversSite(proxy.bypass, site)) {
 		return { site, endpoint: endpointOf(site, plan) };
 	}
 	// A forwarding proxy passes on any header that it does not know, so the others need a tunnel to stay private.
@@ -63,9 +57,4 @@ function endpointOf(site: URL, plan: ConnectionPlan): Endpoint {
 	const port = detour?.toPort ?? named.port;
 	const addresses = plan.resolve.filter((rule) => applies(rule, host, port)).map((rule) => rule.address);
 	return { host, port, addresses: addresses.length === 0 && isIP(host) ? [host] : addresses };
-}
-
-function applies(rule: HostRule, host: string, port: number): boolean {
-	if (rule.port !== undefined && rule.port !== port) return false;
-	return rule.host === "*" || rule.host === host || (rule.host.startsWith(".") && `.${host}`.endsWith(rule.host));
 }

@@ -12,9 +12,6 @@ export function requireWhole({ cut, notes }: Body): void {
 	if (cut) throw new Error(`not run: ${notes.truncationCause ?? "the body is incomplete"}`);
 }
 
-export function wholeText(body: Body): Buffer {
-	requireWhole(body);
-	if (body.format === "binary")
-		throw new Error("not run: the body is binary, compressed, or not in the charset that it names");
-	return body.data;
+export function requireText({ format }: Body): void {
+	if (format === "binary") throw new Error("not run: the body is binary, compressed, or not in its charset");
 }

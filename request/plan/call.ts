@@ -4,12 +4,14 @@ import { buildBody } from "../../request-body.ts";
 import type { CallContext, Hop, RequestUrl, ResponsePlan, Step } from "../../request-types.ts";
 import { findSavedBody, type SavedBody } from "../../response/saved-bodies.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
-import type { TimeLimit } from "../../support/deadline.ts";
+import type { Session } from "../../secrets/session.ts";
+import type { Deadline, TimeLimit } from "../../support/deadline.ts";
 import { headerValue, isToken } from "../../support/headers.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
-import { hasCredentials, isFileUrl, isHttp, parseUrl, withQuery } from "../../support/url.ts";
+import { hasCredentials, isFileUrl, isHttp, parseUrl, withQuery, withScheme } from "../../support/url.ts";
 import type { ConnectionPlan } from "../../transport/route.ts";
 import { cookieStep } from "../steps/cookies.ts";
+import { checkAllowedHosts, policyStep } from "../steps/policy.ts";
 import { type RedirectPolicy, redirectStep } from "../steps/redirect.ts";
 import { planConnection } from "./connection.ts";
 import { planHeaders } from "./headers.ts";
@@ -39,15 +41,18 @@ export interface SavedBodyPlan extends Common {
 
 export type CallPlan = RequestPlan | SavedBodyPlan;
 
+/** What a call has by the time that it is planned. */
+export interface Planner {
+	context: CallContext;
+	deadline: Deadline;
+	secrets?: Secrets | undefined;
+	session?: Session | undefined;
+}
+
 /** Settles every default and checks every value, conflict, file and filter. The plan is good only if no issue was added. */
-export async function planCall(
-	input: HttpInput,
-	context: CallContext,
-	secrets: Secrets | undefined,
-	issues: Issues,
-	signal: AbortSignal,
-): Promise<CallPlan | undefined> {
-	const { cwd } = context;
+export async function planCall(input: HttpInput, planner: Planner, issues: Issues): Promise<CallPlan | undefined> {
+	const { context, deadline, secrets, session } = planner;
+	const { cwd, settings } = context;
 	const { delayMs = 0, timeoutMs } = input;
 	const method = input.method?.toUpperCase() ?? (input.body ? "POST" : "GET");
 	const planCommon = async (movesFile: boolean): Promise<Common> => {
@@ -56,9 +61,8 @@ export async function planCall(
 		// No total suits a file of unknown size on a link of unknown speed.
 		const timeLimit =
 			movesFile && !timeoutMs ? { idleMs: DEFAULT_TIMEOUT_MS } : { totalMs: timeoutMs ?? DEFAULT_TIMEOUT_MS };
-		const response = planResponse(input, method, cwd, issues);
-		await secrets?.checkFilters(issues, signal);
-		for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare(signal));
+		const response = planResponse(input, method, context, issues);
+		for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare(deadline.signal));
 		return { response, delayMs, timeLimit };
 	};
 
@@ -72,19 +76,23 @@ export async function planCall(
 	const url = issues.attempt("url", () => planUrl(input));
 	checkRequestLine(input, method, issues);
 	const body = input.body && buildBody(input.body, headerValue(input.headers ?? [], "content-type"), { cwd, issues });
-	const headers = planHeaders(input, method, body, secrets?.inHeaders, issues);
-	const cookies = new CookieStore(input.cookies ?? {}, cwd, issues);
-	const redirect = planRedirects(input, secrets?.inBody ?? false, issues);
-	const connection = planConnection(input, cwd, issues);
+	const headers = planHeaders(input, method, body, secrets?.places.inHeaders, issues);
+	const cookies = new CookieStore(input.cookies ?? {}, session?.cookies ?? [], cwd, issues);
+	const redirect = planRedirects(input, secrets?.places.inBody ?? false, issues);
+	const routing = planConnection(input, context, issues);
 	const common = await planCommon(input.download !== undefined || body?.readsFiles === true);
 	if (!url) return undefined;
 	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
-	const steps = [cookieStep(cookies), redirectStep(redirect)];
-	return { ...common, firstHop, steps, cookies, connection: { ...connection, firstSite: url.site } };
+	const connection = { ...routing, firstSite: url.site };
+	issues.addIfAny("session", session?.whyNotTo(url.site.origin));
+	if (settings.allowHosts) checkAllowedHosts(settings.allowHosts, input, connection, issues);
+	const steps = [policyStep(input, context, secrets, deadline), cookieStep(cookies), redirectStep(redirect)];
+	return { ...common, firstHop, steps, cookies, connection };
 }
 
 function planUrl({ url: typed, pathAsIs = false, query = [] }: HttpInput): RequestUrl {
-	const url = parseUrl(typed, pathAsIs);
+	if (typed.startsWith("/")) throw new Error("is only a path; give a whole URL, or the session that it is in");
+	const url = parseUrl(withScheme(typed), pathAsIs);
 	if (!isHttp(url.site)) throw new Error("must start with http:// or https://");
 	if (hasCredentials(url.site))
 		throw new Error('must not hold credentials; use auth: {type: "basic", username, password}');
@@ -125,7 +133,15 @@ function checkSavedBodyCall(input: HttpInput, method: string, issues: Issues): v
 	const captures = input.secrets?.some(({ capture }) => capture !== undefined);
 	if (input.response?.jq === undefined && !captures)
 		issues.add("url", "file:// needs response.jq; to see a file, use read");
-	const applies = ["url", "response", "secrets", "delayMs", "timeoutMs", ...(method === "GET" ? ["method"] : [])];
+	const applies = [
+		"url",
+		"session",
+		"response",
+		"secrets",
+		"delayMs",
+		"timeoutMs",
+		...(method === "GET" ? ["method"] : []),
+	];
 	for (const [field, value] of Object.entries(input)) {
 		if (value !== false && !applies.includes(field))
 			issues.add(field, "does not apply to file://, which sends no request");

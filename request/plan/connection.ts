@@ -1,19 +1,23 @@
 import { isIP } from "node:net";
 import { resolve as resolvePath } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
-import { domainToASCII } from "node:url";
 import type { HttpInput } from "../../input/schema.ts";
+import type { CallContext } from "../../request-types.ts";
 import { basicCredential, headerValue, isNamed, toWire } from "../../support/headers.ts";
+import { hostName, hostRule, MAX_PORT, parseHostRules } from "../../support/host-rules.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { bareHost, hasCredentials, isHttp } from "../../support/url.ts";
-import type { ConnectionPlan, HostRule, ProxyPlan } from "../../transport/route.ts";
+import type { ConnectionPlan, ProxyPlan } from "../../transport/route.ts";
 import { planTls } from "../../transport/tls-context.ts";
 import { checkSendable } from "./headers.ts";
 
 const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
-const MAX_PORT = 65_535;
 
-export function planConnection(input: HttpInput, cwd: string, issues: Issues): Omit<ConnectionPlan, "firstSite"> {
+export function planConnection(
+	input: HttpInput,
+	{ cwd }: CallContext,
+	issues: Issues,
+): Omit<ConnectionPlan, "firstSite"> {
 	const { connection = {}, tls = {} } = input;
 	const { connectTimeoutMs = DEFAULT_CONNECT_TIMEOUT_MS, socketPath, ipVersion } = connection;
 	issues.checkRange("connection.connectTimeoutMs", connectTimeoutMs, 1, MAX_TIMER_MS);
@@ -32,31 +36,19 @@ export function planConnection(input: HttpInput, cwd: string, issues: Issues): O
 			const path = `connection.resolve[${index}]`;
 			const address = bareHost(rule.address);
 			if (!isIP(address)) issues.add(`${path}.address`, "must be an IP address; to reach another name use connectTo");
-			return { ...hostRule(rule, path, issues), address };
+			return { ...rule, ...issues.attempt(path, () => hostRule(rule)), address };
 		}),
 		connectTo: (connection.connectTo ?? []).map(({ toHost, toPort, ...rule }, index) => {
 			const path = `connection.connectTo[${index}]`;
 			if (toHost === undefined && toPort === undefined) issues.add(path, "needs toHost, toPort or both");
 			issues.checkRange(`${path}.toPort`, toPort, 1, MAX_PORT);
-			return { ...hostRule(rule, path, issues), toHost: toHost && hostName(toHost, `${path}.toHost`, issues), toPort };
+			const target = { toHost: toHost && issues.attempt(`${path}.toHost`, () => hostName(toHost)), toPort };
+			return { ...rule, ...issues.attempt(path, () => hostRule(rule)), ...target };
 		}),
 		// A Windows named pipe is absolute already.
 		socketPath: socketPath && resolvePath(cwd, socketPath),
 		tls: planTls(tls, cwd, issues),
 	};
-}
-
-function hostRule({ host, port }: HostRule, path: string, issues: Issues): HostRule {
-	if (port !== undefined && (port < 1 || port > MAX_PORT)) issues.add(path, `needs a port from 1 to ${MAX_PORT}`);
-	return { host: host === "*" ? host : hostName(host, path, issues), port };
-}
-
-/** A rule that could never match a URL's host would be ignored in silence. */
-function hostName(typed: string, path: string, issues: Issues): string {
-	const bare = bareHost(typed);
-	const host = /[/*?#\\]/.test(bare) ? "" : bareHost(domainToASCII(isIP(bare) === 6 ? `[${bare}]` : bare));
-	if (!host) issues.add(path, "needs a host name or an IP address, with no scheme, path, mask or wildcard");
-	return host;
 }
 
 function planProxy({ connection = {}, headers = [] }: HttpInput, issues: Issues): ProxyPlan | undefined {
@@ -74,9 +66,8 @@ function planProxy({ connection = {}, headers = [] }: HttpInput, issues: Issues)
 			issues.unsupported(`connection.proxyHeaders[${index}]`, `the transport writes a tunnel's ${name} itself`);
 		}
 	});
-	const bypass = noProxy.flatMap((entry, index) =>
-		// A pasted NO_PROXY value has commas.
-		(entry.match(/[^\s,]+/g) ?? []).map((item) => bypassRule(item, `connection.noProxy[${index}]`, issues)),
+	const bypass = noProxy.flatMap(
+		(entry, index) => issues.attempt(`connection.noProxy[${index}]`, () => parseHostRules(entry)) ?? [],
 	);
 	const site = URL.parse(proxy);
 	if (!site || !isHttp(site) || site.pathname !== "/" || site.search || site.hash) {
@@ -93,9 +84,4 @@ function planProxy({ connection = {}, headers = [] }: HttpInput, issues: Issues)
 		});
 	}
 	return { site, headers: all.map(({ name, value }) => ({ name, value: toWire(value) })), bypass };
-}
-
-function bypassRule(entry: string, path: string, issues: Issues): HostRule {
-	const [, host = entry, port] = isIP(entry) ? [] : (/^(.*):(\d+)$/.exec(entry) ?? []);
-	return hostRule({ host: host.replace(/^\*\./, "."), port: port ? Number(port) : undefined }, path, issues);
 }

@@ -1,31 +1,33 @@
 import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { HttpInput } from "../../input/schema.ts";
-import type { DownloadPlan, ResponsePlan } from "../../request-types.ts";
+import type { CallContext, DownloadPlan, ResponsePlan } from "../../request-types.ts";
 import { isToken } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
 import { checkWritable, realTarget, refuseShellPath } from "../../support/local-file.ts";
 import { chooseViews } from "../../views/choose.ts";
 
-export function planResponse(input: HttpInput, method: string, cwd: string, issues: Issues): ResponsePlan {
-	const { mode = "auto", details = "compact", maxBytes, maxEvents, jq, headers } = input.response ?? {};
+export function planResponse(
+	input: HttpInput,
+	method: string,
+	{ cwd, settings }: CallContext,
+	issues: Issues,
+): ResponsePlan {
+	const { mode = "auto", details = settings.details ?? "compact", maxBytes, maxEvents, headers } = input.response ?? {};
 	const decompress = input.transfer?.decompress ?? true;
 	issues.checkRange("response.maxBytes", maxBytes, 0, MAX_CONTENT_BYTES);
 	issues.checkRange("response.maxEvents", maxEvents, 1);
 	const views = chooseViews(input, issues);
-	if (maxEvents !== undefined && (jq !== undefined || mode === "markdown")) {
-		issues.add("response.maxEvents", 'cannot be given with jq or mode "markdown": events come as text');
-	}
-	if (input.secrets && !decompress && !input.download && mode !== "discard") {
+	if (maxEvents !== undefined && mode === "markdown")
+		issues.add("response.maxEvents", 'cannot be given with mode "markdown": events come as text');
+	if (input.secrets?.length && !decompress && !input.download && mode !== "discard") {
 		issues.add("transfer.decompress", "cannot be false with secrets: a compressed body cannot be redacted");
 	}
 	// "etag, link" is a list as people write one.
-	const names = Array.isArray(headers)
-		? headers.flatMap((entry) => entry.trim().toLowerCase().split(/ *, */))
-		: undefined;
+	const names = headers?.flatMap((entry) => entry.trim().toLowerCase().split(/ *, */));
 	if (names?.some((name) => !isToken(name)))
-		issues.add("response.headers", 'must be "all", "none" or a list of header names');
+		issues.add("response.headers", 'must be ["all"], ["none"] or a list of header names');
 	return {
 		mode,
 		details,
@@ -33,7 +35,7 @@ export function planResponse(input: HttpInput, method: string, cwd: string, issu
 		maxEvents,
 		views,
 		needsWholeBody: views.length > 0 || input.secrets?.some(({ capture }) => capture !== undefined) === true,
-		headers: names ?? headers,
+		headers: (["all", "none"] as const).find((word) => names?.includes(word)) ?? names,
 		// With a download this applies only to a body that is shown instead of saved.
 		decompress: decompress || (input.download !== undefined && input.secrets !== undefined),
 		keepSource: method !== "GET",

@@ -17,6 +17,7 @@ if (process.argv.includes("--exit-on-sigterm")) process.on("SIGTERM", () => proc
 const context = {
 	cwd: process.cwd(),
 	outputBudget: Number(process.env.BUDGET ?? 51_200),
+	settings: { secrets: [], details: "compact" },
 	withFileLock: (_path, commit) => commit(),
 };
 

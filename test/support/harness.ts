@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { closeServers } from "../../test-server.ts";
 import { ca } from "./certificates.ts";
@@ -12,7 +12,19 @@ export let cwd: string;
 
 beforeEach(() => {
 	cwd = scratchFolder();
+	// Most tests read the result that leaves nothing out.
+	useSettings({ details: "compact" });
 });
+
+/** Replaces the user's settings, and gives their folder. */
+export function useSettings(settings) {
+	const folder = scratchFolder();
+	const isText = typeof settings === "string" || Buffer.isBuffer(settings);
+	writeFileSync(join(folder, "pi-http.json"), isText ? settings : JSON.stringify(settings));
+	vi.stubEnv("PI_CODING_AGENT_DIR", folder);
+	return folder;
+}
+
 afterEach(() => {
 	closeServers();
 	vi.useRealTimers();
@@ -47,7 +59,7 @@ export function write(name, content, options) {
 	return name;
 }
 
-export const read = (name, encoding = "utf8") => readFileSync(name.startsWith("/") ? name : join(cwd, name), encoding);
+export const read = (name, encoding = "utf8") => readFileSync(resolve(cwd, name), encoding);
 export const files = (folder = ".") => readdirSync(join(cwd, folder)).sort();
 export const sha256 = (data) => createHash("sha256").update(data).digest("hex");
 export const pairs = (...entries) => entries.map(([name, value]) => ({ name, value }));

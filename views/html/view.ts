@@ -1,6 +1,6 @@
 import type { HttpInput } from "../../input/schema.ts";
 import type { View } from "../../request-types.ts";
-import { wholeText } from "../conditions.ts";
+import { requireWhole } from "../conditions.ts";
 import { asBuffer, runTask, warmUp } from "../pool.ts";
 
 const MARKDOWN = { name: "markdown", module: new URL("./task.js", import.meta.url) };
@@ -14,7 +14,8 @@ export function markdownView({ response }: HttpInput): View | undefined {
 		prepare: async (signal) => void warmUp(MARKDOWN, signal),
 		async apply(body, { url, signal }) {
 			if (body.format !== "html") return body;
-			const output = await runTask<Uint8Array>(MARKDOWN, wholeText(body), { url }, signal);
+			requireWhole(body);
+			const output = await runTask<Uint8Array>(MARKDOWN, body.data, { url }, signal);
 			return { data: asBuffer(output), format: "markdown", cut: false, notes: body.notes };
 		},
 	};

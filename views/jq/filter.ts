@@ -1,18 +1,21 @@
-import type { Body } from "../../request-types.ts";
+import type { Body, ViewScope } from "../../request-types.ts";
 import { Fault, messageOf } from "../../support/errors.ts";
-import { wholeText } from "../conditions.ts";
+import { requireWhole } from "../conditions.ts";
 import { asBuffer, runTask } from "../pool.ts";
 import type { run } from "./task.js";
 
 const JQ = { name: "jq", module: new URL("./task.js", import.meta.url) };
+
+const NOTHING = Buffer.alloc(0);
+/** The variables of every filter, as they are for a saved body. */
+const UNKNOWN = { status: null, headers: {}, cookies: {}, page: 1 };
 
 type Outcome = Awaited<ReturnType<typeof run>>;
 
 /** Gives why a filter does not compile, if it does not. */
 export async function checkFilter(filter: string, signal: AbortSignal): Promise<string | undefined> {
 	try {
-		// With no input, jq compiles the filter and does not run it.
-		await runTask(JQ, Buffer.alloc(0), { filter }, signal);
+		await runTask(JQ, NOTHING, { filter, variables: UNKNOWN }, signal);
 		return undefined;
 	} catch (error) {
 		if (error instanceof Fault) throw error;
@@ -20,7 +23,16 @@ export async function checkFilter(filter: string, signal: AbortSignal): Promise<
 	}
 }
 
-/** Gives the filter's values as compact JSON, one to a line. */
-export async function runFilter(filter: string, body: Body, signal: AbortSignal): Promise<Buffer> {
-	return asBuffer((await runTask<Outcome>(JQ, wholeText(body), { filter }, signal)).output);
+/** Gives the filter's values as compact JSON, one to a line. With no text to read, its input is the empty string. */
+export async function runFilter(
+	filter: string,
+	body: Body | undefined,
+	scope: ViewScope,
+): Promise<Omit<Outcome, "output"> & { output: Buffer }> {
+	// Events that end at the last one asked for are whole.
+	if (body && (body.format !== "events" || body.notes.fileTruncated)) requireWhole(body);
+	const { data, format } = body && body.format !== "binary" ? body : { data: NOTHING, format: "text" };
+	const variables = { ...UNKNOWN, ...(filter.includes("$") && (await scope.variables())) };
+	const { output, jqInput } = await runTask<Outcome>(JQ, data, { filter, variables, format }, scope.signal);
+	return { output: asBuffer(output), jqInput };
 }

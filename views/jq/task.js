@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
+import { inputOf } from "./input.js";
 import { Sandbox } from "./sandbox.js";
 
 const require = createRequire(import.meta.url);
@@ -19,10 +20,17 @@ await unused;
 
 /**
  * Runs real jq over raw bytes, so that no number passes through a JavaScript double.
- * @param {Uint8Array} input
- * @param {{ filter: string }} options
+ * @param {Uint8Array} bytes
+ * @param {{ filter: string, variables: Record<string, unknown>, format?: import("../../request-types.ts").BodyFormat }} options
+ * With no format and no bytes, jq compiles the filter and does not run it.
  */
-export async function run(input, { filter }) {
+export async function run(bytes, { filter, variables, format }) {
+	const { input, jqInput } = format ? inputOf(bytes, format) : { input: bytes };
+	const flags = [
+		"--compact-output",
+		...(jqInput === "text" ? ["--raw-input", "--slurp"] : []),
+		...Object.entries(variables).flatMap(([name, value]) => ["--argjson", name, JSON.stringify(value)]),
+	];
 	const { jq, sandbox } = await (unused ?? freshInstance());
 	unused = undefined;
 	setImmediate(() => {
@@ -31,14 +39,16 @@ export async function run(input, { filter }) {
 	sandbox.input = input;
 	let exitCode;
 	try {
-		({ exitCode } = jq.raw("", filter, ["--compact-output", "--"]));
+		({ exitCode } = jq.raw("", filter, [...flags, "--"]));
 	} catch (error) {
 		const isMemory = error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
 		throw isMemory ? new Error("jq ran out of memory (it has 256 MiB)") : error;
 	}
 	const complaint = sandbox.errors.trim();
 	// With several inputs, jq exits with the status of the last one alone.
-	if (exitCode === 0 && !/^jq: error/m.test(complaint)) return { output: new Uint8Array(sandbox.output) };
+	if (exitCode === 0 && !/^jq: error/m.test(complaint)) return { output: new Uint8Array(sandbox.output), jqInput };
 	if (complaint.startsWith("jq: parse error")) throw new Error(`the body is not JSON: ${complaint.slice(4)}`);
-	throw new Error(complaint.replace(/ \(at [^)]*\)|\s*jq: \d+ compile errors?$/g, "") || `jq exited with ${exitCode}`);
+	// All that may quote the data starts with "jq: ".
+	const message = complaint.replace(/^jq: | \(at [^)]*\)|\s*jq: \d+ compile errors?$/g, "");
+	throw new Error(message ? `jq: ${message}` : `jq exited with ${exitCode}`);
 }

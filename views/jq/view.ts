@@ -1,21 +1,29 @@
 import type { HttpInput } from "../../input/schema.ts";
 import type { View } from "../../request-types.ts";
 import type { Issues } from "../../support/issues.ts";
-import { requireSuccess } from "../conditions.ts";
+import { requireSuccess, requireText } from "../conditions.ts";
 import { checkFilter, runFilter } from "./filter.ts";
 
 export function jqView({ response = {} }: HttpInput, issues: Issues): View | undefined {
 	const { jq: filter, mode = "auto" } = response;
 	if (filter === undefined) return undefined;
-	if (mode !== "auto" && mode !== "text") issues.add("response.jq", `cannot be given with mode "${mode}"`);
+	if (mode !== "auto" && mode !== "text")
+		issues.add(
+			"response.jq",
+			`cannot be given with mode "${mode}"${mode === "markdown" ? "; search a page with response.find" : ""}`,
+		);
 	return {
 		field: "jq",
 		name: "jq",
 		prepare: (signal) => checkFilter(filter, signal),
 		async apply(body, scope) {
 			requireSuccess(scope);
-			if (body.data.length === 0) throw new Error("not run: the body is empty");
-			return { data: await runFilter(filter, body, scope.signal), format: "values", cut: false, notes: body.notes };
+			requireText(body);
+			// A login page, or nothing, must not give a plausible `length`.
+			if (body.format === "html") throw new Error("not run: the body is HTML, not JSON; search it with response.find");
+			if (body.data.length < 64 && body.data.toString().trim() === "") throw new Error("not run: the body is empty");
+			const { output, jqInput } = await runFilter(filter, body, scope);
+			return { data: output, format: "values", cut: false, notes: { ...body.notes, ...(jqInput && { jqInput }) } };
 		},
 	};
 }

@@ -9,6 +9,15 @@ const TO_CLOSING = 2;
 
 /** @typedef {import("./shape.js").Shape} Shape */
 
+/**
+ * Leaves out what some APIs put first, so that their JSON cannot be run as a script.
+ * @param {Uint8Array} bytes
+ */
+export function withoutGuard(bytes) {
+	const start = String.fromCharCode(...bytes.subarray(0, 16));
+	return bytes.subarray(/^(\)\]\}',?|while ?\((1|true)\);|for ?\(;;\);|\{\} ?&&)/.exec(start)?.[0].length ?? 0);
+}
+
 /** The text is not JSON from `offset` on. */
 export class NotJson extends Error {
 	/** @param {number} offset */

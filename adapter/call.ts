@@ -1,0 +1,41 @@
+import { DEFAULT_MAX_BYTES, type ExtensionContext, withFileMutationQueue } from "@mariozechner/pi-coding-agent";
+import type { HttpInput } from "../input/schema.ts";
+import { type ModelOutput, needsFile, toModelOutput } from "../model-output.ts";
+import { executeRequest } from "../request.ts";
+import type { CallContext } from "../request-types.ts";
+import { lazy } from "../support/lazy.ts";
+import { inertLine } from "./text.ts";
+
+const loadCommands = lazy(() => import("./secret-command.ts"));
+
+/** The user's answers about unverified hosts, and the questions that are still on the screen. */
+export type Answers = Map<string, boolean | Promise<boolean>>;
+
+/** Gives the core what it needs of Pi, and Pi what the core reports. */
+export async function makeCall(
+	input: HttpInput,
+	given: Pick<CallContext, "signal" | "onProgress" | "settings">,
+	{ cwd, hasUI, ui }: ExtensionContext,
+	answers: Answers,
+): Promise<ModelOutput> {
+	const confirmUnverified = async (host: string, signal: AbortSignal) => {
+		const ask = async () => {
+			const risk = `The model wants to reach ${inertLine(host)} without checking its certificate. Anyone on the way could read or change the request, and its credentials.`;
+			return ui.confirm("Skip TLS verification?", risk, { signal });
+		};
+		// Pi shows one question at a time, and a second would take the first one's place.
+		if (!answers.has(host)) answers.set(host, Promise.allSettled(answers.values()).then(ask));
+		const answer = (await answers.get(host)) === true;
+		answers.set(host, answer);
+		return answer;
+	};
+	const context: CallContext = {
+		...given,
+		cwd,
+		outputBudget: DEFAULT_MAX_BYTES,
+		withFileLock: withFileMutationQueue,
+		runCommand: async (command, signal) => (await loadCommands()).runCommand(command, signal),
+		confirmUnverified: hasUI ? confirmUnverified : undefined,
+	};
+	return toModelOutput(await executeRequest(input, context, (report) => needsFile(report, context)), context);
+}

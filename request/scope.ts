@@ -1,0 +1,23 @@
+import type { CookieStore } from "../cookie-store.ts";
+import type { AnsweredHop, Hop, ViewScope } from "../request-types.ts";
+import { fromWire } from "../support/headers.ts";
+
+/** What a filter may know of a response, with nothing hidden. */
+export function scopeOf(
+	{ hop, head }: AnsweredHop,
+	{ cookies, firstHop }: { cookies: CookieStore; firstHop: Hop },
+	signal: AbortSignal,
+	page = 1,
+): ViewScope {
+	const variables = async () => {
+		const byName = [...Map.groupBy(head.headers, ({ name }) => name)];
+		const headers = byName.map(([name, lines]) => [name, lines.map(({ value }) => fromWire(value)).join(", ")]);
+		return {
+			status: head.status,
+			headers: Object.fromEntries(headers),
+			cookies: await cookies.byName([firstHop, hop]),
+			page,
+		};
+	};
+	return { url: hop.url.href, status: head.status, variables, signal };
+}

@@ -1,0 +1,57 @@
+import type { HttpInput } from "../../input/schema.ts";
+import type { ConnectionPlan } from "../../pi-transport.ts";
+import type { CallContext, HostRule, Step } from "../../request-types.ts";
+import type { Secrets } from "../../secrets/secrets.ts";
+import type { Deadline } from "../../support/deadline.ts";
+import { Fault } from "../../support/errors.ts";
+import { applies, coversSite } from "../../support/host-rules.ts";
+import type { Issues } from "../../support/issues.ts";
+import { unlessAborted } from "../../support/time.ts";
+import { bareHost, isLoopback, portOf } from "../../support/url.ts";
+
+const notAllowed = (host: string) => `${host} is not among allowHosts in the user's settings`;
+
+/** Checks, before anything is sent, each place that a call names for itself. */
+export function checkAllowedHosts(allowed: HostRule[], input: HttpInput, plan: ConnectionPlan, issues: Issues): void {
+	const { firstSite, proxy, resolve, connectTo, socketPath } = plan;
+	const firstPort = portOf(firstSite);
+	const named: [path: string, host: string, port: number][] = [["url", bareHost(firstSite.hostname), firstPort]];
+	if (proxy && input.connection?.proxy)
+		named.push(["connection.proxy", bareHost(proxy.site.hostname), portOf(proxy.site)]);
+	for (const { address, port } of resolve) named.push(["connection.resolve", address, port ?? firstPort]);
+	for (const { host, port, toHost, toPort } of connectTo)
+		named.push(["connection.connectTo", toHost ?? host, toPort ?? port ?? firstPort]);
+	if (socketPath) named.push(["connection.socketPath", socketPath, 0]);
+	for (const [path, host, port] of named) {
+		if (!allowed.some((rule) => applies(rule, host, port)))
+			issues.add(path, notAllowed(port ? `${host}:${port}` : host), "HTTP_INVALID_URL");
+	}
+}
+
+/** Holds every hop to what the user allows. */
+export function policyStep(
+	input: HttpInput,
+	context: CallContext,
+	secrets: Secrets | undefined,
+	deadline: Deadline,
+): Step {
+	const { settings, confirmUnverified } = context;
+	const { connection = {}, tls } = input;
+	const isRerouted = [connection.proxy, connection.resolve, connection.connectTo].some(Boolean);
+	return {
+		async before({ reason, hop }) {
+			const { site } = hop.url;
+			if (reason === "redirect") {
+				const isAllowed = !settings.allowHosts || coversSite(settings.allowHosts, site);
+				const refusal = isAllowed ? secrets?.whyNot(hop, input) : notAllowed(site.host);
+				if (refusal) throw new Fault("HTTP_REDIRECT_DISALLOWED", refusal);
+			}
+			const isLocal = isLoopback(bareHost(site.hostname)) && !isRerouted;
+			if (!tls?.insecure || site.protocol !== "https:" || isLocal || !confirmUnverified) return hop;
+			const { signal } = deadline;
+			const host = secrets?.redactor.redactText(site.host) ?? site.host;
+			if (await deadline.excluding(unlessAborted(confirmUnverified(host, signal), signal))) return hop;
+			throw new Fault("HTTP_TLS_FAILED", `the user did not allow tls.insecure for ${site.host}`, { phase: "tls" });
+		},
+	};
+}

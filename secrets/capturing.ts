@@ -1,0 +1,65 @@
+import type { Body, HttpResult, ViewScope } from "../request-types.ts";
+import { reasonOf } from "../support/errors.ts";
+import { runFilter } from "../views/jq/filter.ts";
+import { withoutData } from "../views/jq/messages.ts";
+import { listCaptures, storeCapture } from "./captures.ts";
+import { PLACEHOLDER } from "./placeholders.ts";
+import type { Redactor } from "./redactor.ts";
+import { checkSecret } from "./sources.ts";
+
+export interface CaptureRequest {
+	name: string;
+	filter: string;
+}
+
+interface Destination {
+	cwd: string;
+	origin: string;
+	redactor: Redactor;
+}
+
+/** Runs each filter on the body as it came, and keeps and hides what it finds. */
+export async function captureAll(
+	requests: CaptureRequest[],
+	body: Body | undefined,
+	scope: ViewScope,
+	{ cwd, origin, redactor }: Destination,
+): Promise<Pick<HttpResult, "captured" | "captureError">> {
+	const { status } = scope;
+	if (status !== undefined && status >= 400) return { captureError: `not run: the status is ${status}` };
+	const captured: string[] = [];
+	const errors: string[] = [];
+	for (const { name, filter } of requests) {
+		try {
+			const found = oneString((await runFilter(filter, body, scope)).output);
+			const value = checkSecret(status === undefined ? unredact(found, cwd, origin) : found);
+			redactor.add(name, value);
+			storeCapture(cwd, name, origin, value);
+			captured.push(name);
+		} catch (error) {
+			errors.push(`${name}: ${withoutData(reasonOf(error))}`);
+		}
+	}
+	const remedy = body?.data.length ? ". Capture again from file://<body.path>; reading it would show the value" : "";
+	return {
+		...(captured.length > 0 && { captured }),
+		...(errors.length > 0 && { captureError: errors.join("; ") + remedy }),
+	};
+}
+
+function oneString(output: Buffer): string {
+	const found = output.toString().split("\n");
+	const [line = ""] = found;
+	if (found.length > 1) throw new Error(`the filter gave ${found.length} values, not one string`);
+	if (!line.startsWith('"')) throw new Error("the filter found no string");
+	return JSON.parse(line);
+}
+
+/** A saved body holds `{{name}}` in place of what was captured from it before. */
+function unredact(found: string, cwd: string, origin: string): string {
+	return found.replace(PLACEHOLDER, (placeholder, name: string) => {
+		const { value } = listCaptures(cwd).find((each) => each.name === name && each.origin === origin) ?? {};
+		if (value === undefined) throw new Error(`the saved body has only ${placeholder} there`);
+		return value;
+	});
+}

@@ -1,0 +1,331 @@
+import { statSync } from "node:fs";
+import { join } from "node:path";
+import * as fc from "fast-check";
+import { describe, expect, test, vi } from "vitest";
+import { reply, startServer } from "../test-server.ts";
+import { call, cwd, files, output, pairs, property, read, refusal, useSettings, write } from "./support/harness.ts";
+import { scratchFolder } from "./support/scratch.ts";
+
+const [TOKEN, REFRESH, COOKIE] = ["access-t0ken-1234", "refresh-t0ken-5678", "cookie-t0ken-9012"];
+const capturing = (capture = ".token", name = "token") => [{ name, capture }];
+const bearer = { auth: { type: "bearer", token: "{{token}}" }, secrets: [{ name: "token" }] };
+
+/** `/login` gives `site.token`, and any other path records the token that it is sent. */
+async function startSite(token = TOKEN) {
+	const site = await startServer(({ url, headers }, response) => {
+		if (!url.startsWith("/login")) return response.end(`you sent ${headers.authorization}`);
+		response.writeHead(200, {
+			"set-cookie": `sid=${COOKIE}`,
+			"x-token": site.token,
+			"content-type": "application/json",
+		});
+		response.end(JSON.stringify({ token: site.token, refresh: REFRESH, n: 1 }));
+	});
+	const logIn = (secrets = capturing(), more = {}) => call({ url: `${site.url}/login`, secrets, ...more });
+	const sent = async (options) =>
+		(await call({ url: site.url, ...bearer }, options)) && site.requests.at(-1).headers.authorization;
+	return Object.assign(site, { token, logIn, sent });
+}
+
+/** All that the model, the screen and the transcript get. */
+const visible = (args) =>
+	output(args).then(
+		({ content, details }) => JSON.stringify([content, details]),
+		({ message }) => message,
+	);
+
+describe("a call that captures", () => {
+	test("shows its names and the body's shape, and no value", async () => {
+		const site = await startSite();
+		const result = await site.logIn();
+		expect(result).toMatchObject({ status: 200, captured: ["token"], headers: [] });
+		expect(result.body).toEqual({
+			path: expect.any(String),
+			shape: "{token:string,refresh:string,n:number}",
+			redactions: 1,
+		});
+		for (const details of ["minimal", "diagnostic"])
+			expect(
+				await visible({ url: `${site.url}/login`, secrets: capturing(), response: { details, headers: ["all"] } }),
+			).not.toContain("t0ken");
+	});
+
+	test("stores the value privately", async () => {
+		await (await startSite()).logIn();
+		const [name] = files(".pi-http-results").filter((each) => each.startsWith("http-secret-token"));
+		expect(statSync(join(cwd, ".pi-http-results", name)).mode & 0o777).toBe(0o600);
+	});
+
+	test("shows what it asks for", async () => {
+		const site = await startSite();
+		expect((await site.logIn(capturing(), { response: { jq: "[.n, .token]" } })).body.content).toBe('[1,"{{token}}"]');
+		expect((await site.logIn(capturing(), { response: { mode: "text" } })).body.content).toContain(REFRESH);
+		expect((await site.logIn(capturing(), { response: { headers: ["x-token"] } })).headers).toEqual(
+			pairs(["x-token", "{{token}}"]),
+		);
+	});
+
+	test("gives a script the redacted body", async () => {
+		const { structuredContent } = await output({ url: `${(await startSite()).url}/login`, secrets: capturing() });
+		expect(JSON.parse(structuredContent.body.content)).toEqual({ token: "{{token}}", refresh: REFRESH, n: 1 });
+	});
+
+	test("shows no key that may be a token", async () => {
+		const { url } = await startServer(reply(JSON.stringify({ token: TOKEN, [REFRESH]: true })));
+		expect((await call({ url, secrets: capturing() })).body.shape).toBe('{token:string,"…":boolean}');
+	});
+
+	test.each([
+		["a cookie", reply("<p>Hello", { "set-cookie": `csrf=${TOKEN}; Path=/app` }), "$cookies.csrf"],
+		["a header", reply(undefined, { "X-CSRF-Token": TOKEN }, 204), '$headers["x-csrf-token"]'],
+		["a page", reply(`<html><input name="csrf" value="${TOKEN}">`, "text/html"), 'capture("value=\\"(?<v>[^\\"]+)").v'],
+		["plain text", reply(`${TOKEN}\n`, "text/plain"), "trim"],
+		["a redirect", reply("", { location: `/cb?code=${TOKEN}` }, 302), '$headers.location | split("=")[1]'],
+	])("takes a value from %s", async (_title, answer, filter) => {
+		const args = { url: (await startServer(answer)).url, secrets: capturing(filter), redirect: { mode: "manual" } };
+		expect(await visible(args)).not.toContain("t0ken");
+		expect(await (await startSite()).sent()).toBe(`Bearer ${TOKEN}`);
+	});
+
+	test("can use the earlier value to get the next", async () => {
+		const site = await startSite();
+		await site.logIn();
+		site.token = "the-next";
+		await site.logIn(capturing(), { auth: bearer.auth });
+		expect([site.requests[1].headers.authorization, await site.sent()]).toEqual([`Bearer ${TOKEN}`, "Bearer the-next"]);
+	});
+
+	test("shows nothing of a body that stalls, and all of a refusal", async () => {
+		const stalling = await startServer((_request, response) => response.write(`{"token":"${TOKEN}",`));
+		expect(await visible({ url: stalling.url, secrets: capturing(), timeoutMs: 300 })).not.toContain("t0ken");
+		expect(
+			await call({ url: (await startServer(reply("bad password", {}, 401))).url, secrets: capturing() }),
+		).toMatchObject({
+			captureError: expect.stringContaining("401"),
+			body: { content: "bad password" },
+		});
+	});
+
+	test.each([
+		["follow", false],
+		["manual", false],
+		["follow", true],
+	])("shows no token from a redirect (%s, in a loop: %s)", async (mode, loops) => {
+		const server = await startServer(({ url }, response) =>
+			response.writeHead(url === "/" || loops ? 302 : 200, { location: `/cb?access_token=${TOKEN}` }).end(TOKEN),
+		);
+		const shown = await visible({
+			url: server.url,
+			secrets: capturing(),
+			redirect: { mode },
+			response: { details: "diagnostic" },
+		});
+		expect([/captureError|LOOP/.test(shown), shown.includes("t0ken")]).toEqual([true, false]);
+	});
+});
+
+describe("a capture that fails", () => {
+	test.each([".wrong", ".n", ".token | tonumber", ".token | halt_error", ".token | error", ".token, .token"])(
+		"by %s keeps the earlier value, shows no body, and can be mended without a request",
+		async (filter) => {
+			const site = await startSite("earlier");
+			await site.logIn();
+			site.token = TOKEN;
+			const failed = await output({ url: `${site.url}/login`, secrets: capturing(filter) });
+			const { captureError, body } = JSON.parse(failed.content[0].text);
+			expect([captureError, body.shape]).toEqual([
+				expect.stringContaining("file://"),
+				"{token:string,refresh:string,n:number}",
+			]);
+			expect([JSON.stringify(failed).includes("t0ken"), await site.sent()]).toEqual([false, "Bearer earlier"]);
+			await call({ url: `file://${body.path}`, secrets: capturing() });
+			expect([await site.sent(), JSON.parse(read(body.path)).token]).toEqual([`Bearer ${TOKEN}`, "{{token}}"]);
+		},
+	);
+
+	test("beside one that works can be repeated with it", async () => {
+		const site = await startSite();
+		const { body } = await site.logIn([...capturing(), ...capturing(".refrsh", "refresh")]);
+		const again = await call({
+			url: `file://${body.path}`,
+			secrets: [...capturing(), ...capturing(".refresh", "refresh")],
+		});
+		await call({ url: `${site.url}/{{token}}/{{refresh}}`, secrets: [{ name: "token" }, { name: "refresh" }] });
+		expect([again.captured, site.requests.at(-1).url]).toEqual([["token", "refresh"], `/${TOKEN}/${REFRESH}`]);
+	});
+
+	test.each([
+		[".token[]", "jq: error: Cannot iterate over string"],
+		[".token + 1", "jq: error: string cannot be added"],
+		["error", "jq: error: the filter failed"],
+	])("leaves a body of which the failing filter %s shows only the shape", async (jq, jqError) => {
+		const { body } = await (await startSite()).logIn(capturing(".wrong"));
+		expect((await call({ url: `file://${body.path}`, response: { jq } })).body).toEqual({ ...body, jqError });
+	});
+
+	test("keeps its origin from borrowing another's", async () => {
+		const [one, other] = [await startSite(), await startServer(reply("no", {}, 401))];
+		await one.logIn();
+		await call({ url: other.url, secrets: capturing() });
+		expect((await refusal({ url: other.url, ...bearer })).message).toContain("has not succeeded");
+	});
+});
+
+describe("a capture", () => {
+	test("is kept by origin", async () => {
+		const [one, other] = [await startSite("token-of-one"), await startSite("token-of-other")];
+		await one.logIn();
+		await other.logIn();
+		expect([await one.sent(), await other.sent()]).toEqual(["Bearer token-of-one", "Bearer token-of-other"]);
+		expect((await refusal({ url: (await startSite()).url, ...bearer })).message).toContain("another name");
+	});
+
+	test("is lent to another origin if it is the only one, and the result says so", async () => {
+		const [one, other] = [await startSite(), await startSite()];
+		await one.logIn();
+		expect((await call({ url: other.url, ...bearer })).borrowed).toEqual({ token: one.url });
+		expect(await call({ url: one.url, ...bearer })).not.toHaveProperty("borrowed");
+	});
+
+	test("is redacted by calls that do not declare it, and counted", async () => {
+		await (await startSite()).logIn();
+		const { url } = await startServer(reply(JSON.stringify([TOKEN, "x".repeat(60_000), TOKEN]), { "x-echo": TOKEN }));
+		const { body, headers } = await call({ url });
+		expect([headers, body.redactions, read(body.path).includes("t0ken")]).toEqual([
+			pairs(["x-echo", "{{token}}"]),
+			2,
+			false,
+		]);
+		expect((await call({ url: `file://${body.path}`, response: { jq: "length" } })).body.redactions).toBe(2);
+	});
+
+	test("cannot be taken apart through a filter's variables", async () => {
+		const site = await startSite();
+		await site.logIn();
+		const { body } = await call({ url: `${site.url}/login`, response: { jq: '$headers["x-token"][:9]' } });
+		expect(body.content).toBe('"{{token}}"');
+	});
+
+	test("that is named and not declared is refused, with the remedy", async () => {
+		const site = await startSite();
+		await site.logIn();
+		for (const place of [{ query: pairs(["t", "{{token}}"]) }, { body: { type: "json", value: { a: ["{{token}}"] } } }])
+			expect((await refusal({ url: site.url, ...place })).message).toContain('add {"name":"token"}');
+	});
+
+	test("whose file is damaged is reported by its path, and nothing is borrowed in its place", async () => {
+		const [one, other] = [await startSite(), await startSite()];
+		await one.logIn();
+		const name = write(`.pi-http-results/${files(".pi-http-results").find((each) => each.includes("secret"))}`, "{");
+		await other.logIn();
+		expect((await refusal({ url: one.url, ...bearer })).message).toContain(join(cwd, name));
+	});
+
+	test("in the shared fallback folder stays with its project", async () => {
+		vi.stubEnv("TMPDIR", scratchFolder());
+		write(".pi-http-results", "in the way");
+		const site = await startSite();
+		await site.logIn();
+		expect([await site.sent(), files()]).toEqual([`Bearer ${TOKEN}`, [".pi-http-results"]]);
+		await expect(site.sent({ cwd: scratchFolder() })).rejects.toThrow("no earlier call");
+	});
+});
+
+describe("what 0.2 wrote", () => {
+	test("as a capture serves any origin, and is redacted, until its name is captured again", async () => {
+		write(".pi-http-results/http-secret-token", "value-from-0.2", { mode: 0o600 });
+		const [one, other] = [await startSite(), await startSite()];
+		expect((await call({ url: one.url, ...bearer })).body.content).toBe("you sent Bearer {{token}}");
+		expect(await other.sent()).toBe("Bearer value-from-0.2");
+		await one.logIn();
+		expect([await other.sent(), read(".pi-http-results/http-secret-token")]).toEqual([
+			`Bearer ${TOKEN}`,
+			"value-from-0.2",
+		]);
+	});
+
+	test("as a body can be filtered and captured from", async () => {
+		const path = join(cwd, write(".pi-http-results/http-body-5da2baa75c4e.json", `{"id":7,"token":"${TOKEN}"}`));
+		expect((await call({ url: `file://${path}`, response: { jq: ".id" } })).body.content).toBe("7");
+		await call({ url: `file://${path}`, secrets: capturing() });
+		expect(await (await startSite()).sent()).toBe(`Bearer ${TOKEN}`);
+	});
+
+	test("as a jar is sent, and kept", async () => {
+		const jar = "# Netscape HTTP Cookie File\n\n#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tsid\tabc\n";
+		const server = await startServer();
+		await call({ url: server.url, cookies: { file: write("jar", jar), jarPath: "jar" } });
+		expect([server.requests[0].headers.cookie, read("jar")]).toEqual(["sid=abc", jar]);
+	});
+});
+
+test("no secret that a reply plants comes out unasked, over any sequence of calls", async () => {
+	useSettings({});
+	vi.stubEnv("PI_HTTP_KEY", "QZX-from-env-XZQ");
+	const PLANTS = {
+		header: (text, answer) => Object.assign(answer.headers, { "x-request-token": text }),
+		cookie: (text, answer) => Object.assign(answer.headers, { "set-cookie": `sid=${text}; Path=/` }),
+		link: (text, answer) => Object.assign(answer.headers, { link: `</next?t=${encodeURIComponent(text)}>; rel=next` }),
+		redirect: (text, answer) => Object.assign(answer, { to: `/cb?t=${encodeURIComponent(text)}` }),
+		loop: (text, answer) => Object.assign(answer, { to: `/loop?t=${encodeURIComponent(text)}` }),
+		value: (text, answer) => Object.assign(answer.json, { deep: [{ text }] }),
+		key: (text, answer) => Object.assign(answer.json, { [text]: 1 }),
+		base64: (text, answer) => Object.assign(answer.json, { blob: btoa(`me:${text}`) }),
+		large: (text, answer) => Object.assign(answer.json, { padding: `${"x".repeat(60_000)} ${text}` }),
+	};
+	let answer = {};
+	const handler = ({ url, socket }, response) => {
+		if (answer.to && !url.startsWith("/cb")) return response.writeHead(302, { location: answer.to }).end();
+		const text = answer.isHtml ? `<html><p>${JSON.stringify(answer.json)}` : JSON.stringify(answer.json);
+		response.writeHead(answer.status, answer.headers);
+		return answer.isCut ? response.write(text.slice(0, -9), () => socket.end()) : response.end(text);
+	};
+	const sites = [await startServer(handler), await startServer(handler)];
+	const failing = [".deep[0].text + 1", ".deep | error", "to_entries | halt_error"];
+	const step = fc.record({
+		site: fc.nat(1),
+		capture: fc.constantFrom(undefined, ".token", ".token", ".wrong"),
+		session: fc.boolean(),
+		plants: fc.uniqueArray(fc.constantFrom(...Object.keys(PLANTS)), { minLength: 1, maxLength: 4 }),
+		status: fc.constantFrom(200, 200, 201, 404, 500),
+		isHtml: fc.constantFrom(false, false, false, true),
+		isCut: fc.constantFrom(false, false, false, true),
+		jq: fc.constantFrom(undefined, undefined, ".n", ...failing),
+		details: fc.constantFrom("minimal", "compact", "diagnostic"),
+		savedJq: fc.constantFrom(".n", ...failing),
+	});
+	let serial = 1000;
+	const holds = async (steps) => {
+		const options = { cwd: scratchFolder() };
+		const tokens = [];
+		const look = async (args) => {
+			const outcome = await output(args, options).catch((error) => error);
+			const text = outcome.message ?? outcome.content[0].text;
+			expect(text + JSON.stringify(outcome.details ?? "")).not.toMatch(/QZX|XZQ|bWU6UVpY/);
+			return JSON.parse(text);
+		};
+		for (const { site, capture, session, plants, jq, details, savedJq, ...kind } of steps) {
+			const token = `QZX-token/${serial++}+XZQ`;
+			// A login's reply may hold credentials that nobody knows. Any reply may echo those that are known.
+			const isLogin = capture && kind.status < 400;
+			const known = [
+				"QZX-from-env-XZQ",
+				...tokens.filter(Boolean),
+				...(isLogin ? [`QZX-unknown-${serial++}-XZQ`] : []),
+			];
+			answer = { ...kind, headers: {}, json: { n: 1, ...(isLogin && { token }) } };
+			for (const [index, place] of plants.entries()) PLANTS[place](known.at(-1 - (index % known.length)), answer);
+			const result = await look({
+				url: sites[site].url,
+				session: session ? `s${site}` : undefined,
+				headers: pairs(["X-Key", "{{key}}"]),
+				secrets: [{ name: "key", env: "PI_HTTP_KEY" }, ...(capture ? capturing(capture) : [])],
+				response: { jq, details },
+			});
+			if (result.captured) tokens[site] = token;
+			const path = (result.error?.response ?? result).body?.path;
+			if (path) await look({ url: `file://${path}`, response: { jq: savedJq } });
+		}
+	};
+	await fc.assert(fc.property(fc.array(step, { minLength: 2, maxLength: 6 }), holds), property(150));
+});

@@ -1,0 +1,213 @@
+import { existsSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { redirecting, startProxy, startServer, via } from "../test-server.ts";
+import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "./support/harness.ts";
+import { extension } from "./support/tool.ts";
+
+const VALUE = "the-users-own-token";
+const using = { auth: { type: "bearer", token: "{{GH}}" }, secrets: [{ name: "GH" }] };
+const hostOf = (server) => `127.0.0.1:${server.port}`;
+const bind = (hosts, source = { command: `echo ${VALUE}` }) => useSettings({ secrets: { GH: { hosts, ...source } } });
+const echoing = () => startServer(({ headers }, response) => response.end(headers.authorization));
+
+describe("the file", () => {
+	const clean = '{\n  "allowHosts": ["allowed.test"]\n}\n';
+
+	test.each([clean, `\ufeff${clean}`, clean.replaceAll("\n", "\r\n"), utf16(clean)])("%j is read", async (text) => {
+		useSettings(text);
+		expect((await refusal({ url: "http://127.0.0.1:1" })).message).toContain("allowHosts");
+	});
+
+	test("may be empty, and an edit applies to the next call", async () => {
+		const [{ url }, folder] = [await startServer(), useSettings(" \n")];
+		expect((await call({ url })).status).toBe(200);
+		writeFileSync(join(folder, "pi-http.json"), clean);
+		await refusal({ url });
+	});
+
+	test("is never the project's", async () => {
+		for (const name of ["pi-http.json", ".pi/pi-http.json"]) write(name, clean);
+		expect((await call({ url: (await startServer()).url })).status).toBe(200);
+	});
+
+	test.each([
+		['{\n// note\n"details": "compact"}', /line 2 .*comments/],
+		['{\n"details": "compact",\n}', /line 3 .*comma/],
+		["{'details': 'compact'}", /line 1 .*quotes/],
+		['{"proxy": "C:\\hidden"}', /backslash/],
+		['{"details": "compact"', /ends too early/],
+		["{}\n{}", /line 2/],
+		['{"allowHosts": ["a.test"], "allowHosts": ["*"]}', /"allowHosts" is given twice/],
+		["[]", /must be an object/],
+		[{ allowhosts: [] }, /unknown key "allowhosts"/],
+		[{ allowHosts: ["https://a.test"] }, /allowHosts needs a host name/],
+		[{ allowHosts: null }, /allowHosts must be a list/],
+		[{ details: "short" }, /details must be one of minimal/],
+		[{ deferred: "yes" }, /deferred must be true or false/],
+		[{ proxy: "me:hidden@proxy.test" }, /proxy must be "env"/],
+		[{ secrets: { A: "hidden" } }, /secrets.A must be an object/],
+		[{ secrets: { A: { env: "A" } } }, /secrets.A.hosts must be a list/],
+		[{ secrets: { A: { hosts: ["a.test"] } } }, /needs one of command, env and file/],
+		[{ secrets: { A: { hosts: ["a.test"], env: "A", command: "hidden" } } }, /needs one of/],
+		[{ secrets: { "a-b": { hosts: ["a.test"], env: "A" } } }, /letters/],
+	])("%j refuses every call, with the cause", async (settings, cause) => {
+		const folder = useSettings(settings);
+		const { message } = await refusal({ url: (await startServer()).url });
+		expect(message).toMatch(cause);
+		expect([message.includes(join(folder, "pi-http.json")), message.includes("hidden")]).toEqual([true, false]);
+	});
+});
+
+describe("a secret of the user's", () => {
+	test.each([
+		[{ command: `printf '%s\\n' ${VALUE} | cat` }],
+		[{ env: "PI_HTTP_GH" }],
+		[{ file: "token" }],
+		[{ file: "~/token" }],
+	])("from %j is sent to its host, and hidden", async (source) => {
+		const server = await echoing();
+		const folder = bind([hostOf(server)], source);
+		writeFileSync(join(folder, "token"), `${VALUE}\n`);
+		vi.stubEnv("HOME", folder).stubEnv("PI_HTTP_GH", VALUE);
+		expect((await call({ url: server.url, ...using })).body.content).toBe("Bearer {{GH}}");
+		expect(server.requests[0].headers.authorization).toBe(`Bearer ${VALUE}`);
+	});
+
+	test.each([
+		["echo hidden; echo hidden >&2; exit 3", "ended with status 3"],
+		["no-such-program", "not found"],
+		["yes hidden", "over 1 MiB"],
+		["true", "under 4"],
+	])("whose command is %j refuses the call", async (command, reason) => {
+		bind(["127.0.0.1"], { command });
+		const error = JSON.stringify(await refusal({ url: "http://127.0.0.1:1", ...using }));
+		expect([error.includes(reason), error.includes("hidden")]).toEqual([true, false]);
+	});
+
+	test("has its command stopped by an abort", async () => {
+		const folder = bind(["127.0.0.1"], { command: "(sleep 0.6; touch survived) & wait" });
+		expect((await failure({ url: "http://127.0.0.1:1", ...using }, { signal: AbortSignal.timeout(200) })).code).toBe(
+			"HTTP_ABORTED",
+		);
+		await new Promise((resolve) => setTimeout(resolve, 800));
+		expect(existsSync(join(folder, "survived"))).toBe(false);
+	});
+
+	test("is not even fetched for another host", async () => {
+		const folder = bind(["api.test"], { command: "touch ran" });
+		expect((await refusal({ url: "http://127.0.0.1:1", ...using })).message).toContain("only to its own hosts");
+		expect(existsSync(join(folder, "ran"))).toBe(false);
+	});
+
+	test.each([
+		[{ url: "http://api.test" }, "verified TLS"],
+		[{ tls: { insecure: true } }, "verified TLS"],
+		[{ connection: { proxy: "http://127.0.0.1:1" } }, "connection.proxy"],
+		[{ connection: { resolve: [{ host: "api.test", address: "127.0.0.1" }] } }, "connection.resolve"],
+		[{ connection: { connectTo: [{ host: "api.test", toHost: "127.0.0.1" }] } }, "connection.connectTo"],
+		[{ connection: { socketPath: "socket" } }, "connection.socketPath"],
+		[{ tls: { caFile: "ca.pem" } }, "tls.caFile"],
+		[{ headers: pairs(["Host", "other.test"]) }, "Host header"],
+	])("is refused with %j", async (args, reason) => {
+		bind(["api.test"]);
+		trustCa();
+		// The method is at fault too, so nothing is sent even if the rule fails.
+		const { issues } = await refusal({ url: "https://api.test", method: "not one", ...using, ...args });
+		expect(issues[0].message).toContain(reason);
+	});
+
+	test.each([[{ env: "PI_HTTP_GH" }], [{ file: "/dev/null" }]])(
+		"keeps its hosts when a call names its source %j",
+		async (source) => {
+			bind(["api.test"], source);
+			const args = { url: "http://127.0.0.1:1/{{mine}}", secrets: [{ name: "mine", ...source }] };
+			expect((await refusal(args)).message).toContain("only to its own hosts");
+		},
+	);
+
+	test("is left behind by a redirect, and stops one that would carry it", async () => {
+		const [server, other] = [await startServer(redirecting), await startServer()];
+		bind([hostOf(server)]);
+		expect((await call({ url: via(server, other.url), ...using })).droppedHeaders).toEqual(["authorization"]);
+		for (const args of [
+			{ url: via(server, other.url), redirect: { trusted: true } },
+			{ url: `${via(server, `${other.url}/?k=`)}{{GH}}` },
+		])
+			expect((await failure({ ...args, ...using })).code).toBe("HTTP_REDIRECT_DISALLOWED");
+		expect(other.requests).toHaveLength(1);
+	});
+
+	test("cannot be given a command by a call", async () => {
+		const args = { url: "http://127.0.0.1:1/{{a}}", secrets: [{ name: "a", command: "touch ran" }] };
+		expect([(await refusal(args)).message, files()]).toEqual([expect.stringContaining("unknown field"), []]);
+	});
+});
+
+describe("allowHosts", () => {
+	test("lets a listed host through, and no redirect to another", async () => {
+		const [server, other] = [await startServer(redirecting), await startServer()];
+		useSettings({ allowHosts: [hostOf(server)] });
+		expect((await call({ url: via(server, "/end") })).status).toBe(200);
+		expect((await refusal({ url: other.url })).code).toBe("HTTP_INVALID_URL");
+		expect((await failure({ url: via(server, other.url) })).code).toBe("HTTP_REDIRECT_DISALLOWED");
+		expect(other.connections).toBe(0);
+	});
+
+	test("covers each address and proxy that a call names", async () => {
+		const [server, other] = [await startServer(), await startProxy()];
+		useSettings({ allowHosts: [hostOf(server)] });
+		for (const connection of [
+			{ proxy: other.url },
+			{ resolve: [{ host: "*", address: "127.0.0.2" }] },
+			{ connectTo: [{ host: "127.0.0.1", toPort: other.port }] },
+			{ socketPath: "socket" },
+		])
+			expect((await refusal({ url: server.url, connection })).code).toBe("HTTP_INVALID_URL");
+	});
+});
+
+describe("insecure", () => {
+	const remote = (server, host = "remote.test") => ({
+		url: `https://${host}:${server.port}`,
+		tls: { insecure: true },
+		connection: { resolve: [{ host, address: "127.0.0.1" }] },
+	});
+
+	test("asks the user once for each host, and the clock stops meanwhile", async () => {
+		const server = await startServer(undefined, { tls: true });
+		const ui = { confirm: vi.fn(() => new Promise((resolve) => setTimeout(resolve, 700, true))) };
+		await Promise.all([1, 2].map(() => call({ ...remote(server), timeoutMs: 600 }, { ui })));
+		await call(remote(server), { ui });
+		await call(remote(server, "second.test"), { ui });
+		const hosts = ui.confirm.mock.calls.map(([, text]) => /\w+\.test/.exec(text)[0]);
+		expect([hosts, server.requests.length]).toEqual([["remote.test", "second.test"], 4]);
+	});
+
+	test("that is declined sends nothing, and is asked again only after the user's next prompt", async () => {
+		const [server, ui] = [await startServer(undefined, { tls: true }), { confirm: vi.fn(async () => false) }];
+		for (const _ of [1, 2]) expect((await failure(remote(server), { ui })).code).toBe("HTTP_TLS_FAILED");
+		expect([ui.confirm.mock.calls.length, server.connections]).toEqual([1, 0]);
+		for (const handler of extension.handlers.get("agent_start")) handler();
+		await failure(remote(server), { ui });
+		expect(ui.confirm).toHaveBeenCalledTimes(2);
+	});
+
+	test("does not ask about loopback", async () => {
+		const ui = { confirm: vi.fn() };
+		await call({ url: (await startServer(undefined, { tls: true })).url, tls: { insecure: true } }, { ui });
+		expect(ui.confirm).not.toHaveBeenCalled();
+	});
+});
+
+test("/http lists what the project keeps, with no value, and /http clean removes it", async () => {
+	const server = await startServer((_request, response) => response.end(`"${VALUE}"`));
+	await call({ url: server.url, session: "app", secrets: [{ name: "token", capture: "." }] });
+	write(".pi-http-results/notes.txt", "the user's");
+	const notes = [];
+	for (const args of ["", "clean", ""])
+		await extension.commands.get("http").handler(args, { cwd, ui: { notify: (text) => notes.push(text) } });
+	expect(notes[0]).toBe(`Sessions: app (${server.url})\nCaptures: token (${server.url})\nSaved: 1 file, 11 B`);
+	expect(notes[2]).toBe("Sessions: none\nCaptures: none\nSaved: 0 files, 0 B");
+	expect(files(".pi-http-results")).toEqual([".gitignore", "notes.txt"]);
+});

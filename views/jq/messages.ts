@@ -1,0 +1,10 @@
+const TYPE = "(?:null|boolean|number|string|array|object)";
+const SAFE_START = new RegExp(`^jq: error: (Cannot (?:index|iterate over) ${TYPE}(?: with ${TYPE})?)`);
+const SAFE_ENDS = new RegExp(`^jq: error: (${TYPE}) \\(.*\\)( (?:cannot be|has no|is not) [a-z ,']+)$`);
+
+/** jq's messages quote the data, and cut it where no redactor could know it again. This keeps only jq's own words. */
+export function withoutData(message: string): string {
+	if (!message.startsWith("jq: ")) return message;
+	const [, start = "the filter failed", end = ""] = SAFE_START.exec(message) ?? SAFE_ENDS.exec(message) ?? [];
+	return `jq: error: ${start}${end}`;
+}
