@@ -1,0 +1,115 @@
+import { describeField } from "./forms.js";
+import { isAnchor, percentDecoded } from "./links.js";
+import { formulaOf, scriptMarks } from "./math.js";
+import { BLOCKS, collapse, FIELDS, isUnshown, textOf } from "./tree.js";
+
+/**
+ * @import { Links } from "./links.js"
+ * @import { Element, Node } from "./tree.js"
+ */
+
+const GUTTER_CLASS = /(?:^|[\s_-])(?:line-?(?:nos?|num(?:ber)?s?)|lnt?|gutter|blob-num)(?:[\s_-]|$)/i;
+const LANGUAGE_CLASS = /(?:^|\s)(?:language|lang|highlight-source|highlight)-([\w+#]+)/;
+const NO_LANGUAGE = /^(?:default|none|text|plain|plaintext)$/;
+
+/**
+ * Whether a highlighter marks this as holding line numbers, and it holds nothing else.
+ * @param {Element} element
+ */
+export function isGutter(element) {
+	const { attributes } = element;
+	const isMarked =
+		"data-line-number" in attributes || "data-nosnippet" in attributes || GUTTER_CLASS.test(attributes.class ?? "");
+	if (!isMarked) return false;
+	// The same classes go on the wrappers of code, which may be a number too.
+	return element.name !== "code" && element.name !== "pre" && /^[\d\s]*$/.test(textOf(element, 1000));
+}
+
+/** @param {Element} pre */
+export function languageOf(pre) {
+	for (const element of [
+		pre.children.find((child) => typeof child !== "string"),
+		pre,
+		pre.parent,
+		pre.parent?.parent,
+	]) {
+		const language = LANGUAGE_CLASS.exec(element?.attributes.class ?? "")?.[1];
+		if (language) return NO_LANGUAGE.test(language) ? undefined : language;
+	}
+}
+
+/**
+ * The text of code without its markup, and the links that were in it, each with its text.
+ * @param {Element} root
+ * @param {Links} links
+ * @param {boolean} keepsSpaces Whether it is preformatted.
+ */
+export function codeOf(root, links, keepsSpaces) {
+	let text = "";
+	/** What the last line holds so far. @type {"nothing" | "spaces" | "text"} */
+	let line = "nothing";
+	/** @type {Map<string, string>} */
+	const linked = new Map();
+
+	/** @param {string} piece */
+	function add(piece) {
+		if (!piece) return;
+		text += piece;
+		const lineStart = piece.lastIndexOf("\n") + 1;
+		if (lineStart === piece.length) line = "nothing";
+		else if (/\S/.test(piece.slice(lineStart))) line = "text";
+		else if (lineStart > 0 || line === "nothing") line = "spaces";
+	}
+
+	/** @param {Element} link */
+	function addLink(link) {
+		const target = links.targetOf(link.attributes.href);
+		const label = collapse(textOf(link));
+		if (!target || isAnchor(target) || links.isSpelledBy(label, target)) return addChildren(link);
+		if (keepsSpaces && line !== "text" && namesFile(label, target)) return add(`[${label}](${target})`);
+		if (!linked.has(target)) linked.set(target, label || "link");
+		addChildren(link);
+	}
+
+	/** @param {Element} parent */
+	function addChildren({ children }) {
+		for (const [at, child] of children.entries()) {
+			if (typeof child !== "string") addElement(child, children[at + 1]);
+			else add(keepsSpaces ? child : child.replace(/[ \t\n\f]+/g, " "));
+		}
+	}
+
+	/**
+	 * @param {Element} element
+	 * @param {Node | undefined} next
+	 */
+	function addElement(element, next) {
+		const { name, attributes } = element;
+		if (isUnshown(element) || (line !== "text" && isGutter(element))) return;
+		if (name === "br") return add("\n");
+		if (name === "img") return add(attributes.alt ?? "");
+		if (name === "a") return addLink(element);
+		if (name === "math") return add(formulaOf(element) ?? "");
+		if (FIELDS.has(name)) return add(describeField(element, links) ?? "");
+		const [open, close] = name === "sup" || name === "sub" ? scriptMarks(element, next) : ["", ""];
+		if (BLOCKS.has(name) && line !== "nothing") add("\n");
+		add(open);
+		addChildren(element);
+		add(close);
+		if (BLOCKS.has(name) && line !== "nothing" && !(typeof next === "string" && next.startsWith("\n"))) add("\n");
+	}
+
+	addChildren(root);
+	return { text, linked };
+}
+
+/**
+ * Whether a link is an entry of a directory listing, where a long name is cut short with `..>`.
+ * @param {string} label
+ * @param {string} target
+ */
+function namesFile(label, target) {
+	const path = percentDecoded(target);
+	if (label.endsWith("..>")) return path.includes(label.slice(0, -3));
+	return label !== "" && `/${path}`.endsWith(`/${label}`);
+}

@@ -1,0 +1,68 @@
+import { FLATTENED } from "./blocks.js";
+import { render } from "./engine.js";
+import { withinLimits } from "./limits.js";
+import { isFilledByScripts, readPage, redirectOf, titleOf } from "./page.js";
+import { idsIn, sectionOf } from "./section.js";
+import { Walk } from "./walk.js";
+import { VERBATIM, Writer } from "./writer.js";
+
+/**
+ * @import { Page } from "./page.js"
+ * @import { Node } from "./tree.js"
+ */
+
+/**
+ * @param {string} html
+ * @param {string} url The page's final URL, or empty to leave its links as written.
+ * @param {string} [fragment] As typed, without the `#`.
+ * @returns {{ markdown: string, notices: string[] }}
+ */
+export function toMarkdown(html, url, fragment = "") {
+	const page = readPage(html, url);
+	// What follows `:~:` is text for a browser to highlight.
+	const [id = ""] = fragment.split(":~:", 1);
+	const section = id ? sectionOf(page.root, id) : undefined;
+	const sectionIds = section && idsIn(section);
+	const part = section && convert(page, section, (target) => Boolean(sectionIds?.has(target)));
+	if (part?.markdown) return withinLimits(part.markdown, part.notices);
+
+	const { markdown, notices } = convert(page, page.root.children, () => url !== "");
+	if (section) notices.unshift("The #fragment names an empty element, so this is the whole page.");
+	else if (id && id !== "top") notices.unshift("The #fragment names nothing, so this is the whole page.");
+	const redirect = redirectOf(page);
+	if (!redirect && isFilledByScripts(page, markdown))
+		notices.push("Scripts seem to fill this page, and none were run.");
+	else if (!markdown && !redirect && !page.title) throw new Error("the page has no text");
+	return withinLimits([preamble(titleOf(page), redirect), markdown].filter(Boolean).join("\n\n"), notices);
+}
+
+/**
+ * @param {Page} page
+ * @param {Node[]} nodes
+ * @param {(id: string) => boolean} isShown
+ */
+function convert(page, nodes, isShown) {
+	let walk = new Walk(page, isShown, false);
+	walk.nodes(nodes);
+	if (!walk.hasBody && walk.leftOut.size > 0) {
+		walk = new Walk(page, isShown, true);
+		walk.nodes(nodes);
+	}
+	if (page.isFlattened) walk.notices.add(FLATTENED);
+	if (walk.repeats.hasAny) walk.leftOut.add("repeated links");
+	if (walk.leftOut.size > 0) walk.notices.add(`Left out: ${[...walk.leftOut].join(", ")}.`);
+	return { markdown: render(walk.out.finish()), notices: [...walk.notices] };
+}
+
+/**
+ * @param {string} title
+ * @param {string} redirect
+ */
+function preamble(title, redirect) {
+	const out = new Writer([]);
+	out.text(title);
+	out.endParagraph();
+	out.text(redirect, VERBATIM);
+	const html = out.finish();
+	return html && render(html);
+}

@@ -1,0 +1,24 @@
+const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
+/** Pi's `read` returns nothing for a line over 51,200 bytes. */
+const MAX_LINE_LENGTH = 10_000;
+const LINE_PIECE = new RegExp(`.{1,${MAX_LINE_LENGTH}}(?: |$)|.{${MAX_LINE_LENGTH}}`, "gsu");
+
+/** @param {number} bytes */
+export function checkSize(bytes) {
+	if (bytes > MAX_OUTPUT_BYTES) throw new Error("the Markdown is over the limit of 32 MiB");
+}
+
+/**
+ * A view's result, in a size and with lines that can be read.
+ * @param {string} markdown
+ * @param {string[]} notices
+ */
+export function withinLimits(markdown, notices) {
+	checkSize(Buffer.byteLength(markdown));
+	const wrapped = markdown
+		.split("\n")
+		.map((line) => (line.length > MAX_LINE_LENGTH ? line.match(LINE_PIECE)?.join("\n") : line))
+		.join("\n");
+	if (wrapped.length === markdown.length) return { markdown, notices };
+	return { markdown: wrapped, notices: [...notices, "Lines over 10,000 characters are wrapped."] };
+}

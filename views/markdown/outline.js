@@ -1,0 +1,62 @@
+const HEADING = /^(#{1,6})[ \t]+\S/;
+/** A fence may open on the line of a list's marker. */
+const OPENING_FENCE = /^[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+){0,30}(`{3,}(?=[^`]*$)|~{3,})/;
+const LINK = /!?\[((?:[^[\]\\]|\\.)*)\]\([^()]*\)/g;
+const MAX_HEADING_LENGTH = 120;
+
+/** @typedef {{ rank: number, entry: string }} Heading */
+
+/**
+ * The headings with their line numbers, such as `12:## Install`, in at most `maxBytes`.
+ * @param {string} markdown
+ * @param {number} maxBytes
+ */
+export function outlineOf(markdown, maxBytes) {
+	const all = headingsOf(markdown);
+	/** @param {Heading[]} shown */
+	const written = (shown) => {
+		const leftOut = all.length - shown.length;
+		const note = leftOut > 0 ? [`(${leftOut} more heading${leftOut > 1 ? "s" : ""} left out)`] : [];
+		return [...shown.map(({ entry }) => entry), ...note].join("\n");
+	};
+	/** @param {Heading[]} shown */
+	const fits = (shown) => Buffer.byteLength(written(shown)) <= maxBytes;
+
+	let shown = all;
+	for (let rank = 6; !fits(shown); rank--) {
+		const higher = shown.filter((heading) => heading.rank < rank);
+		// A title alone is no outline, so the rank below it is cut short instead.
+		if (higher.length <= 1 && higher.length < shown.length) break;
+		shown = higher;
+	}
+	if (fits(shown)) return written(shown);
+	let room = maxBytes - Buffer.byteLength(written([]));
+	if (room < 0) return "";
+	return written(
+		shown.filter(({ entry }) => {
+			room -= Buffer.byteLength(entry) + 1;
+			return room >= 0;
+		}),
+	);
+}
+
+/** @param {string} markdown */
+function headingsOf(markdown) {
+	/** @type {Heading[]} */
+	const headings = [];
+	let fence;
+	for (const [at, line] of markdown.split("\n").entries()) {
+		if (fence) {
+			const trimmed = line.trim();
+			if (trimmed.startsWith(fence) && /^(?:`+|~+)$/.test(trimmed)) fence = undefined;
+			continue;
+		}
+		fence = OPENING_FENCE.exec(line.slice(0, 1000))?.[1];
+		const rank = HEADING.exec(line)?.[1]?.length;
+		if (!rank) continue;
+		const text = line.slice(0, 1000).replace(LINK, "$1").trimEnd();
+		const short = text.length > MAX_HEADING_LENGTH ? `${text.slice(0, MAX_HEADING_LENGTH).toWellFormed()}…` : text;
+		headings.push({ rank, entry: `${at + 1}:${short}` });
+	}
+	return headings;
+}

@@ -1,0 +1,126 @@
+import { percentDecoded } from "./links.js";
+import { BLOCKS, closest, find, HEADINGS, HOLDS, hasContent, PREFORMATTED, setOf } from "./tree.js";
+
+/** @import { Element, Node } from "./tree.js" */
+
+const SECTIONS = setOf("section article main aside nav");
+const TEXT_BLOCKS = setOf("p li dd td th caption figcaption");
+
+/** @param {Element} element */
+const isHeading = (element) => HEADINGS.has(element.name);
+/** @param {Element} element */
+const isTitle = (element) => isHeading(element) || element.name === "dt";
+
+/**
+ * What a URL's fragment selects, if it names anything.
+ * @param {Element} root
+ * @param {string} fragment
+ * @returns {Node[] | undefined}
+ */
+export function sectionOf(root, fragment) {
+	const target = targetOf(root, fragment);
+	if (!target) return undefined;
+	const whole = closest(target, ({ name }) => PREFORMATTED.has(name) || name === "summary");
+	if (whole) return [(whole.name === "summary" && whole.parent) || whole];
+	const title = closest(target, isTitle) ?? (hasContent(target) ? soleHeadingIn(target) : titleAfter(target));
+	if (title) return isHeading(title) ? upToHeading(title, title.name) : definitionOf(title);
+	if (hasContent(target)) return [target];
+	// An empty anchor marks a place: in a paragraph, or before some.
+	const block = closest(target.parent, ({ name }) => BLOCKS.has(name) || TEXT_BLOCKS.has(name));
+	return block && TEXT_BLOCKS.has(block.name) && hasContent(block) ? [block] : upToHeading(target, "h6");
+}
+
+/**
+ * @param {Element} root
+ * @param {string} fragment
+ */
+function targetOf(root, fragment) {
+	const decoded = percentDecoded(fragment);
+	// Code hosts put a prefix on the ids in a README, and follow links to them by script.
+	for (const id of new Set([fragment, decoded, `user-content-${decoded}`])) {
+		const target =
+			find(root, ({ attributes }) => attributes.id === id) ??
+			find(root, ({ name, attributes }) => name === "a" && attributes.name === id);
+		if (target) return target;
+	}
+}
+
+/**
+ * @param {Element} element
+ * @returns {Element | undefined}
+ */
+function soleHeadingIn(element) {
+	if (isHeading(element)) return element;
+	const [only, another] = element.children.filter(hasContent);
+	return typeof only === "object" && !another && !SECTIONS.has(element.name) ? soleHeadingIn(only) : undefined;
+}
+
+/**
+ * The heading or term with which the content after an anchor starts.
+ * @param {Element} anchor
+ */
+function titleAfter(anchor) {
+	let next = following(anchor).find(hasContent);
+	while (typeof next === "object" && !isTitle(next)) next = next.children.find(hasContent);
+	return typeof next === "object" ? next : undefined;
+}
+
+/**
+ * All that comes after an element, to the end of `scope`.
+ * @param {Element} element
+ * @param {Element} [scope]
+ * @returns {Node[]}
+ */
+function following(element, scope) {
+	const { parent } = element;
+	if (!parent || element === scope) return [];
+	return parent.children.slice(parent.children.indexOf(element) + 1).concat(following(parent, scope));
+}
+
+/**
+ * @param {Element} start
+ * @param {string} lowestRank The heading of this rank or a higher one ends it.
+ */
+function upToHeading(start, lowestRank) {
+	const scope = closest(start.parent, ({ name }) => SECTIONS.has(name));
+	let hasEnded = false;
+	/** @type {(nodes: Node[]) => Node[]} */
+	const cut = (nodes) =>
+		nodes.flatMap((node) => {
+			hasEnded ||= typeof node !== "string" && isHeading(node) && node.name <= lowestRank;
+			if (hasEnded) return [];
+			return typeof node !== "string" && node.holds & HOLDS.heading ? { ...node, children: cut(node.children) } : node;
+		});
+	return [start, ...cut(following(start, scope))];
+}
+
+/**
+ * A term, with the terms after it that share its definition, and that definition.
+ * @param {Element} term
+ */
+function definitionOf(term) {
+	/** @type {Node[]} */
+	const nodes = [term];
+	let isDefined = false;
+	for (const node of following(term, term.parent)) {
+		const name = typeof node === "string" ? "" : node.name;
+		if (name === "dt" && isDefined) break;
+		isDefined ||= name === "dd";
+		nodes.push(node);
+	}
+	return nodes;
+}
+
+/**
+ * The places in some nodes to which a link can lead.
+ * @param {Node[]} nodes
+ * @param {Set<string | undefined>} ids
+ */
+export function idsIn(nodes, ids = new Set()) {
+	for (const node of nodes) {
+		if (typeof node === "string") continue;
+		ids.add(node.attributes.id).add(node.attributes.name);
+		idsIn(node.children, ids);
+	}
+	return ids;
+}
