@@ -10,6 +10,8 @@ import { BLOCKS, collapse, FIELDS, isUnshown, textOf } from "./tree.js";
 
 const GUTTER_CLASS = /(?:^|[\s_-])(?:line-?(?:nos?|num(?:ber)?s?)|lnt?|gutter|blob-num)(?:[\s_-]|$)/i;
 const LANGUAGE_CLASS = /(?:^|\s)(?:language|lang|highlight-source|highlight)-([\w+#]+)/;
+/** Many blocks may share a wrapper, whose class each of them reads. */
+const MAX_CLASS_LENGTH = 300;
 const NO_LANGUAGE = /^(?:default|none|text|plain|plaintext)$/;
 
 /**
@@ -33,7 +35,7 @@ export function languageOf(pre) {
 		pre.parent,
 		pre.parent?.parent,
 	]) {
-		const language = LANGUAGE_CLASS.exec(element?.attributes.class ?? "")?.[1];
+		const language = LANGUAGE_CLASS.exec(element?.attributes.class?.slice(0, MAX_CLASS_LENGTH) ?? "")?.[1];
 		if (language) return NO_LANGUAGE.test(language) ? undefined : language;
 	}
 }
@@ -90,7 +92,8 @@ export function codeOf(root, links, keepsSpaces) {
 		if (name === "img") return add(attributes.alt ?? "");
 		if (name === "a") return addLink(element);
 		if (name === "math") return add(formulaOf(element) ?? "");
-		if (FIELDS.has(name)) return add(describeField(element, links) ?? "");
+		const field = FIELDS.has(name) && describeField(element, links);
+		if (field) return add(field);
 		const [open, close] = name === "sup" || name === "sub" ? scriptMarks(element, next) : ["", ""];
 		if (BLOCKS.has(name) && line !== "nothing") add("\n");
 		add(open);

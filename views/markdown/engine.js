@@ -4,8 +4,11 @@ import { compileFunction } from "node:vm";
 
 /** The text of this element is not escaped. */
 export const VERBATIM_TAG = "x-verbatim";
-/** A space that is not collapsed. The parser removes the page's own NULs. */
-export const HARD_SPACE = "\0";
+// The parser removes the page's own NULs, so they are free to mark these two.
+/** A space that is not collapsed. */
+export const HARD_SPACE = "\0s";
+/** Takes back the space that mdream puts between text and a link or emphasis that touches it. */
+export const JOINER = "\0j";
 
 const OPTIONS = { plugins: { tagOverrides: { [VERBATIM_TAG]: { alias: "code", enter: "", exit: "" } } } };
 
@@ -26,7 +29,11 @@ export function render(html) {
 	const engine = newEngine();
 	engine.initSync({ module });
 	try {
-		return engine.htmlToMarkdown(html, OPTIONS).replaceAll(HARD_SPACE, " ");
+		return engine
+			.htmlToMarkdown(html, OPTIONS)
+			.replaceAll(`${JOINER} `, "")
+			.replaceAll(JOINER, "")
+			.replaceAll(HARD_SPACE, " ");
 	} catch (cause) {
 		throw new Error("the converter failed on this page", { cause });
 	}

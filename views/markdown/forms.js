@@ -1,4 +1,4 @@
-import { childElements, closest, collapse, roleOf, textOf } from "./tree.js";
+import { closest, collapse, isUnshown, roleOf, textOf } from "./tree.js";
 
 /**
  * @import { Links } from "./links.js"
@@ -71,7 +71,9 @@ export function describeField(field, links) {
  * @returns {string[]}
  */
 function optionsOf(parent) {
-	return childElements(parent).flatMap((child) => {
+	return parent.children.flatMap((child) => {
+		if (typeof child === "string") return collapse(child) || [];
+		if (isUnshown(child)) return [];
 		const { label: given, value, selected, disabled } = child.attributes;
 		if (child.name !== "option")
 			return optionsOf(child).map((option, at) => (at === 0 && given ? `${given}: ${option}` : option));

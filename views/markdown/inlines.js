@@ -1,6 +1,6 @@
 import { HARD_SPACE } from "./engine.js";
 import { isAnchor, percentDecoded } from "./links.js";
-import { closest, collapse, find, HOLDS, hasContent, isAllCode, textOf } from "./tree.js";
+import { closest, collapse, find, HOLDS, isAllCode, textOf } from "./tree.js";
 import { escapeHtml, linkTo, VERBATIM } from "./writer.js";
 
 /**
@@ -26,9 +26,10 @@ export function writeLink(walk, link) {
 	if (children.length === 1 && !(holds & HOLDS.object) && walk.links.isSpelledBy(text, target) && text.length < 300)
 		return walk.literal(textOf(link));
 	if (walk.repeats.has(text, target, isAllCode(link))) return walk.nodes(children);
-	walk.marked(linkTo(target), () => {
+	const mark = linkTo(target);
+	walk.marked(mark, () => {
 		walk.nodes(children);
-		if (!hasContent(link)) walk.out.text(attributes["aria-label"]?.trim() || attributes.title?.trim() || "link");
+		if (!mark.isWritten) walk.out.text(attributes["aria-label"]?.trim() || attributes.title?.trim() || "link");
 	});
 }
 

@@ -1,4 +1,4 @@
-import { closest, HOLDS, roleOf, setOf } from "./tree.js";
+import { closest, find, HOLDS, roleOf, setOf } from "./tree.js";
 
 /** @import { Element } from "./tree.js" */
 
@@ -35,5 +35,16 @@ export function surroundingKind(element) {
 	// With no end tag it may have swallowed the content.
 	if (!kind || !element.isClosed || element.holds & HOLDS.main) return undefined;
 	if (!role && (name === "header" || name === "footer") && closest(element, isOwner)) return undefined;
-	return kind;
+	return kind === "navigation" && isOwnContents(element) ? undefined : kind;
+}
+
+/**
+ * Whether navigation is the main text's own table of contents: inside it, with links only to places in it.
+ * @param {Element} navigation
+ */
+function isOwnContents(navigation) {
+	return Boolean(
+		closest(navigation, (outer) => outer.name === "main" || outer.name === "article" || roleOf(outer) === "main") &&
+			!find(navigation, ({ attributes: { href } }) => href !== undefined && !href.startsWith("#")),
+	);
 }

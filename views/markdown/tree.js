@@ -91,7 +91,7 @@ export function closest(element, test) {
 }
 
 /**
- * The first of an element's ARIA roles; the others are fallbacks.
+ * The first of an element's ARIA roles; the others are fallbacks. Every descendant may ask, so little of it is read.
  * @param {Element} element
  */
-export const roleOf = ({ attributes }) => attributes.role?.trim().toLowerCase().split(/\s/, 1)[0];
+export const roleOf = ({ attributes }) => attributes.role?.slice(0, 50).trim().toLowerCase().split(/\s/, 1)[0];

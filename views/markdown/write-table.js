@@ -38,7 +38,7 @@ export function writeTable(walk, table) {
 function writeNumbered(walk, table, cells) {
 	if (cells.length === 1 && table.holds & HOLDS.pre) return walk.paragraphs(cells);
 	// An empty line is often a cell with only a line break in it.
-	const children = cells.map((cell) => (hasContent(cell) ? { ...cell, name: "div" } : "\n"));
+	const children = cells.map((cell) => ({ ...cell, name: hasContent(cell) ? "div" : "br" }));
 	writeCode(walk, { ...table, children }, true);
 }
 
@@ -65,15 +65,15 @@ function writeGrid(walk, grid) {
  */
 function writeRecords(walk, grid, hasHeader) {
 	const header = (hasHeader && grid[0]) || [];
-	const labels = header.map((cell) => (cell ? collapse(textOf(cell)).slice(0, MAX_LABEL_LENGTH) : ""));
+	const labels = header.map((cell) => (cell ? collapse(textOf(cell, 1000)).slice(0, MAX_LABEL_LENGTH) : ""));
 	for (const cells of grid) {
 		for (const [column, cell] of cells.entries()) {
 			if (!cell) continue;
 			if (cells !== header && labels.length > 1 && labels[column] && hasContent(cell)) {
 				walk.out.endParagraph();
 				walk.out.text(`${labels[column]}: `);
-			}
-			walk.nodes([cell]);
+				walk.nodes(cell.children);
+			} else walk.nodes([cell]);
 		}
 		walk.out.endParagraph();
 	}

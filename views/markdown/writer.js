@@ -1,14 +1,18 @@
-import { VERBATIM_TAG } from "./engine.js";
+import { JOINER, VERBATIM_TAG } from "./engine.js";
 
-/** @typedef {{ open: string, close: string, isLink?: boolean, isSpent?: boolean }} Mark */
+/** @typedef {{ open: string, close: string, isLink?: boolean, isWritten?: boolean, isSpent?: boolean }} Mark */
 
 /** @type {(tag: string) => Mark} */
 const markOf = (tag) => ({ open: `<${tag}>`, close: `</${tag}>` });
 export const [STRONG, EMPHASIS, DELETED] = [markOf("b"), markOf("i"), markOf("del")];
 export const [CODE, VERBATIM] = [markOf("code"), markOf(VERBATIM_TAG)];
 
-/** @type {(target: string) => Mark} */
-export const linkTo = (target) => ({ open: `<a href="${escapeHtml(target)}">`, close: "</a>", isLink: true });
+/** A bar in a target would end a table's cell. @type {(target: string) => Mark} */
+export const linkTo = (target) => ({
+	open: `<a href="${escapeHtml(target.replaceAll("|", "%7C"))}">`,
+	close: "</a>",
+	isLink: true,
+});
 
 /** @param {string} text */
 export const escapeHtml = (text) =>
@@ -73,7 +77,12 @@ export class Writer {
 		while (kept < wanted.length && wanted[kept] === this.#opened[kept]) kept++;
 		this.#closeFrom(kept);
 		this.#html += this.#hasText ? this.#gap : this.isOneLine ? "" : `${this.#takeRule()}<p>`;
-		for (; kept < wanted.length; kept++) this.#html += wanted[kept]?.open;
+		let isTouching = this.#hasText && !this.#gap;
+		for (const mark of wanted.slice(kept)) {
+			this.#html += isTouching ? JOINER + mark.open : mark.open;
+			if (mark.isLink) mark.isWritten = true;
+			isTouching = true;
+		}
 		this.#html += html;
 		this.#opened = wanted;
 		this.#hasText = true;
