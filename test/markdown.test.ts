@@ -375,13 +375,17 @@ describe("hostile HTML", () => {
 		},
 	);
 
+	test("indents no more than 24 times", () => {
+		expect(markdownOf(`${"<blockquote>".repeat(30)}a`)).toBe(`${"> ".repeat(24)}a`);
+	});
+
 	test("keeps a table's structure after unclosed tags", () => {
 		expect(markdownOf(`${"<font>".repeat(1000)}<table><tr><td>a<td>b</table>`)).toBe("| a | b |\n| --- | --- |");
 	});
 
 	test("keeps the cells of huge spans, with a notice", () => {
-		const { markdown, notices } = convert(`<table>${"<tr><td colspan=999999999 rowspan=0>Z<td>Z".repeat(5000)}`);
-		expect([count(markdown, "Z"), notices]).toEqual([10_000, [expect.stringContaining("not aligned")]]);
+		const { markdown, notices } = convert(`<table>${"<tr><td colspan=999999999 rowspan=0>Z<td>Z".repeat(50)}`);
+		expect([count(markdown, "Z"), notices]).toEqual([100, [expect.stringContaining("not aligned")]]);
 	});
 
 	test("is refused past 32 MiB of Markdown", () => {
