@@ -130,13 +130,15 @@ export async function pages() {
 			tokens,
 			times(tokens / textTokens),
 		);
-	let totals = [];
-	for (const manual of MANUALS) {
-		for (const path of sampleOf(manual, PAGES_PER_MANUAL, SEED)) {
-			const { counts } = measure(manual, path);
-			print(`${manual.debianPackage} ${path}`, counts);
-			totals = counts.map((count, at) => count + (totals[at] ?? 0));
-		}
-	}
-	print("All", totals);
+	const measured = MANUALS.flatMap((manual) =>
+		sampleOf(manual, PAGES_PER_MANUAL, SEED).map((path) => ({
+			title: `${manual.debianPackage} ${path}`,
+			...measure(manual, path),
+		})),
+	);
+	const sum = (some) => some.reduce((totals, { counts }) => counts.map((count, at) => count + (totals[at] ?? 0)), []);
+	for (const { title, counts } of measured) print(title, counts);
+	print("All", sum(measured));
+	// An index is nothing but links, whose targets its text does not count.
+	print("All but alphabetical indexes", sum(measured.filter(({ title }) => !/genindex|bookindex/.test(title))));
 }
