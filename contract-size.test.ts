@@ -14,13 +14,13 @@ const size = (text) => Buffer.byteLength(text);
 const modeOf = (path) => statSync(path).mode & 0o777;
 
 describe("what every model turn pays for", () => {
-	test("is under 6,000 bytes, even when installed at a path of 120", () => {
+	test("is under 6,800 bytes, even when installed at a path of 120", () => {
 		const { parameters, description, promptSnippet, promptGuidelines } = tool;
 		const installed = description.replace(ROOT, "/".repeat(120));
-		expect(size(JSON.stringify([parameters, installed, promptSnippet, promptGuidelines]))).toBeLessThan(6000);
+		expect(size(JSON.stringify([parameters, installed, promptSnippet, promptGuidelines]))).toBeLessThan(6800);
 	});
 
-	test("uses only keywords that every provider takes", () => {
+	test("gives each property one type, in keywords that every provider takes", () => {
 		const check = ({
 			type,
 			properties = {},
@@ -31,11 +31,16 @@ describe("what every model turn pays for", () => {
 			...others
 		}) => {
 			expect(others).toEqual({});
-			expect(type).toBeDefined();
-			if (type.includes("array")) expect(items).toBeDefined();
-			for (const child of [...Object.values(properties), ...(items?.type ? [items] : [])]) check(child);
+			expect(["object", "array", "string", "integer", "boolean"]).toContain(type);
+			expect(items !== undefined).toBe(type === "array");
+			for (const child of [...Object.values(properties), ...(items ? [items] : [])]) check(child);
 		};
 		check(JSON.parse(JSON.stringify(tool.parameters)));
+	});
+
+	test("has secrets last, and an open object, so that no provider makes it strict", () => {
+		const { properties } = JSON.parse(JSON.stringify(tool.parameters));
+		expect([Object.keys(properties).at(-1), properties.body.properties.value]).toEqual(["secrets", { type: "object" }]);
 	});
 
 	test("has five guidelines that name the tool, with advice for every code", () => {

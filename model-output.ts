@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { fullResult, isShownByPath, scriptResult } from "./output/full.ts";
+import { embeddedJson, minimalText, parseExactly } from "./output/minimal.ts";
 import { summarize } from "./output/summary.ts";
 import type { CallContext, DisplayFacts, HttpResult, Report } from "./request-types.ts";
 import { messageOf } from "./support/errors.ts";
@@ -14,27 +15,29 @@ export interface ModelOutput {
 	/** For the terminal. Pi stores it in the transcript, so it has no second copy of the body. */
 	details: ToolDetails;
 	/** For scripts, which can take more than a model. */
-	structuredContent: HttpResult;
+	structuredContent: object;
 }
 
 /** Whether the model will not get the report's body, which must then be saved. */
 export function needsFile(report: Report, context: CallContext): boolean {
 	const { result } = report;
-	return !!result && (isShownByPath(report) || inlineText(report, fullResult(report, result), context) === undefined);
+	return result !== undefined && (isShownByPath(report) || inlineText(report, result, context) === undefined);
 }
 
 /** Gives Pi the result, or throws the error, in either case as complete JSON within the budget. */
 export async function toModelOutput(report: Report, context: CallContext): Promise<ModelOutput> {
-	const { error, result, body, display } = report;
+	const { error, result, body, asked, display } = report;
 	if (!result) throw new Error(error && errorText(error));
 	const full = fullResult(report, result);
-	const inline = inlineText(report, full, context);
+	const inline = inlineText(report, result, context);
 	const saved = inline === undefined && (await saveResult(full, context.cwd));
 	const shown = saved ? summarize({ ...full, ...saved }) : full;
-	const text = inline ?? textOf(report, shown);
+	const text = inline ?? textOf(report, shown, undefined, context);
 	if (error) throw new Error(text);
 
-	const { content: _content, preview: _preview, ...bodyFacts } = shown.body ?? {};
+	const { content, preview: _preview, ...bodyFacts } = shown.body ?? {};
+	// JSON that is too long as it came may be all there without its white space.
+	if (body && content !== undefined) bodyFacts.captureTruncated = body.cut;
 	const image = body?.image;
 	return {
 		content: [
@@ -42,19 +45,30 @@ export async function toModelOutput(report: Report, context: CallContext): Promi
 			...(image ? [{ type: "image" as const, data: image.data.toString("base64"), mimeType: image.mimeType }] : []),
 		],
 		details: { ...shown, ...(shown.body && { body: bodyFacts }), display },
-		structuredContent: { ...scriptResult(report, result), ...saved },
+		structuredContent:
+			isMinimal(report) && asked.isDetailsGiven ? parseExactly(text) : { ...scriptResult(report, result), ...saved },
 	};
 }
 
-function textOf({ error }: Report, shown: HttpResult): string {
-	return error ? errorText({ ...error, response: shown }) : JSON.stringify(shown);
+/** An error keeps its form at every level. */
+const isMinimal = ({ asked, error }: Report) => asked.details === "minimal" && !error;
+
+function textOf(report: Report, shown: HttpResult, json: string | undefined, { cwd }: CallContext): string {
+	if (report.error) return errorText({ ...report.error, response: shown });
+	return isMinimal(report) ? minimalText(report, shown, json, cwd) : JSON.stringify(shown);
 }
 
+/** Most reports are asked about twice: whether they fit, and then for their text. */
+const inlineTexts = new WeakMap<Report, string | undefined>();
+
 /** The model's text with all of the body in it, if that fits. */
-function inlineText(report: Report, full: HttpResult, { outputBudget }: CallContext): string | undefined {
-	if (full.body?.content !== undefined && (report.body?.data.length ?? 0) > MAX_CONTENT_BYTES) return undefined;
-	const text = textOf(report, full);
-	return Buffer.byteLength(text) <= outputBudget ? text : undefined;
+function inlineText(report: Report, result: HttpResult, context: CallContext): string | undefined {
+	if (inlineTexts.has(report)) return inlineTexts.get(report);
+	const json = isMinimal(report) ? embeddedJson(report) : undefined;
+	const isTooLong = !json && !isShownByPath(report) && (report.body?.data.length ?? 0) > MAX_CONTENT_BYTES;
+	const text = isTooLong ? undefined : textOf(report, fullResult(report, result), json, context);
+	inlineTexts.set(report, text !== undefined && Buffer.byteLength(text) <= context.outputBudget ? text : undefined);
+	return inlineTexts.get(report);
 }
 
 async function saveResult(full: HttpResult, cwd: string): Promise<Pick<HttpResult, "resultFile" | "saveError">> {

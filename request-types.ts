@@ -105,6 +105,7 @@ export interface BodyNotes {
 	truncationCause?: string;
 	notice?: string;
 	redactions?: number;
+	matches?: number;
 	jqInput?: "events" | "text";
 	imageOmitted?: string;
 	sourcePath?: string;
@@ -112,6 +113,7 @@ export interface BodyNotes {
 	[failed: `${string}Error`]: string;
 	path?: string;
 	shape?: string;
+	outline?: string;
 }
 
 export interface BodyResult extends BodyNotes {
@@ -221,6 +223,8 @@ export interface CallContext {
 	settings: Settings;
 	/** Runs one of the user's commands, and gives what it printed. */
 	runCommand(command: string, signal: AbortSignal): Promise<string>;
+	/** Gives a smaller image and its size, or nothing. Only some hosts can. */
+	shrinkImage?: ShrinkImage | undefined;
 	/** Asks whether this host may go unverified. Without it there is nobody to ask. */
 	confirmUnverified?: ((host: string, signal: AbortSignal) => Promise<boolean>) | undefined;
 }
@@ -307,8 +311,11 @@ export interface Step {
 	after?(record: AnsweredHop, chain: HopRecord[]): Proposal | undefined | Promise<Proposal | undefined>;
 }
 
-/** `json` is what the server labelled so, valid or not. `values` is a filter's output: valid JSON, a value a line. */
-export type BodyFormat = "binary" | "text" | "html" | "markdown" | "events" | "json" | "values";
+/**
+ * `json` is what the server labelled so, valid or not. `values` is a filter's output: valid JSON, a value a line.
+ * `lines` is the output of a search.
+ */
+export type BodyFormat = "binary" | "text" | "html" | "markdown" | "events" | "json" | "values" | "lines";
 
 /** A body at any stage after decoding. Each stage gives a new one. */
 export interface Body {
@@ -361,6 +368,8 @@ export interface ResponsePlan {
 	charset?: string | undefined;
 	headers: HeaderSelection;
 	details: DetailLevel;
+	/** Whether the call chose `details` itself. */
+	isDetailsGiven: boolean;
 	/** In the order in which they run. */
 	views: View[];
 	/** Whether a filter reads the body, so that neither `maxBytes` nor `discard` may shorten it. */
@@ -384,6 +393,8 @@ export interface Image {
 	data: Buffer;
 }
 
+export type ShrinkImage = (image: Image) => Promise<(Image & { width: number; height: number }) | undefined>;
+
 /** What a call's last request, or a saved body, gave. */
 export interface Reply {
 	record?: AnsweredHop | undefined;
@@ -396,6 +407,8 @@ export interface Reply {
 
 /** A body that has been through every stage. */
 export interface FinishedBody extends Body {
+	/** Whether a view made it. */
+	isViewed: boolean;
 	bytes: number;
 	sha256?: string;
 	image?: Image;
@@ -408,7 +421,7 @@ export interface Report {
 	result?: HttpResult;
 	/** Of a sealed one, only a script may see the data. */
 	body?: FinishedBody;
-	asked: Pick<ResponsePlan, "mode" | "headers" | "details"> & {
+	asked: Pick<ResponsePlan, "mode" | "headers" | "details" | "isDetailsGiven"> & {
 		method: string;
 		sentOrigin: boolean;
 		isRedirected: boolean;

@@ -191,7 +191,12 @@ class Call {
 		const variables = async () =>
 			mapText(await scope.variables(), (text) => redactor?.redactText(text, false) ?? text, new Set());
 		const write = (body: Body) => this.#savedBodies.write(body, provenance);
-		const body = await present(source, { ...plan.response, views }, { ...scope, variables }, { redact, write });
+		const body = await present(
+			source,
+			{ ...plan.response, views },
+			{ ...scope, variables },
+			{ redact, write, shrinkImage: this.#context.shrinkImage },
+		);
 		const report = this.#report(plan, reply, body);
 		if (!this.#needsFile(report)) return report;
 		const standIn = await this.#savedBodies.standIn(body, provenance, signal);

@@ -1,12 +1,22 @@
-import { DEFAULT_MAX_BYTES, type ExtensionContext, withFileMutationQueue } from "@mariozechner/pi-coding-agent";
+import * as pi from "@mariozechner/pi-coding-agent";
 import type { HttpInput } from "../input/schema.ts";
 import { type ModelOutput, needsFile, toModelOutput } from "../model-output.ts";
 import { executeRequest } from "../request.ts";
-import type { CallContext } from "../request-types.ts";
+import type { CallContext, ShrinkImage } from "../request-types.ts";
 import { lazy } from "../support/lazy.ts";
 import { inertLine } from "./text.ts";
 
 const loadCommands = lazy(() => import("./secret-command.ts"));
+
+type Resized = { data: string; mimeType: string; width: number; height: number } | null;
+
+/** Pi 1.x has this, and Pi 0.73 does not. */
+const { resizeImage } = pi as { resizeImage?: (bytes: Uint8Array, mimeType: string) => Promise<Resized> };
+
+const shrinkImage: ShrinkImage = async ({ data, mimeType }) => {
+	const resized = await resizeImage?.(data, mimeType);
+	return resized ? { ...resized, data: Buffer.from(resized.data, "base64") } : undefined;
+};
 
 /** The user's answers about unverified hosts, and the questions that are still on the screen. */
 export type Answers = Map<string, boolean | Promise<boolean>>;
@@ -15,7 +25,7 @@ export type Answers = Map<string, boolean | Promise<boolean>>;
 export async function makeCall(
 	input: HttpInput,
 	given: Pick<CallContext, "signal" | "onProgress" | "settings">,
-	{ cwd, hasUI, ui }: ExtensionContext,
+	{ cwd, hasUI, ui }: pi.ExtensionContext,
 	answers: Answers,
 ): Promise<ModelOutput> {
 	const confirmUnverified = async (host: string, signal: AbortSignal) => {
@@ -32,9 +42,10 @@ export async function makeCall(
 	const context: CallContext = {
 		...given,
 		cwd,
-		outputBudget: DEFAULT_MAX_BYTES,
-		withFileLock: withFileMutationQueue,
+		outputBudget: pi.DEFAULT_MAX_BYTES,
+		withFileLock: pi.withFileMutationQueue,
 		runCommand: async (command, signal) => (await loadCommands()).runCommand(command, signal),
+		shrinkImage,
 		confirmUnverified: hasUI ? confirmUnverified : undefined,
 	};
 	return toModelOutput(await executeRequest(input, context, (report) => needsFile(report, context)), context);

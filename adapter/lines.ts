@@ -24,6 +24,9 @@ const WAS_SENT: Record<RequestState["outcome"], string> = {
 
 const joinFacts = (facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
 
+const counted = (count: number | undefined, one: string, many: string) =>
+	count !== undefined && `${count} ${count === 1 ? one : many}`;
+
 export function progressLines({ stage, done, total, elapsedMs }: Progress, { theme }: View): Line[] {
 	const filled = total ? Math.round(BAR_WIDTH * Math.min(1, done / total)) : 0;
 	const bar = total
@@ -76,12 +79,9 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 		download?.saved === false && "not saved",
 		result.uploadIncomplete && "answered before the whole body was sent",
 		result.droppedHeaders && `left behind at another origin: ${result.droppedHeaders.join(", ")}`,
-		result.captureError && `capture: ${result.captureError}`,
-		body.jqError && `not filtered: ${body.jqError}`,
-		body.markdownError && `not converted: ${body.markdownError}`,
 		body.imageOmitted && `image not shown: ${body.imageOmitted}`,
 		body.fileTruncated && `cut: ${body.truncationCause}`,
-		(result.saveError ?? body.saveError) && `not saved: ${result.saveError ?? body.saveError}`,
+		...Object.entries({ ...result, ...body }).map(([name, reason]) => name.endsWith("Error") && `${name}: ${reason}`),
 	];
 	return [
 		statusLine(result, display, type, theme),
@@ -112,7 +112,8 @@ function statusLine(
 		display && formatMs(display.elapsedMs),
 		bytes !== undefined && `${formatBytes(bytes)}${body?.captureTruncated && !body.path ? ", partial" : ""}`,
 		type?.split(";")[0]?.slice(0, 80),
-		redirects !== undefined && `${redirects} redirect${redirects === 1 ? "" : "s"}`,
+		counted(redirects, "redirect", "redirects"),
+		counted(body?.matches, "match", "matches"),
 	]);
 	return `${theme.fg(colour, theme.bold(inertLine(title)))} ${theme.fg("muted", inertLine(facts))}`;
 }

@@ -1,11 +1,12 @@
 import { type AgentToolResult, keyHint, type Theme, type ToolRenderResultOptions } from "@mariozechner/pi-coding-agent";
 import { type Component, truncateToWidth, visibleWidth, wrapTextWithAnsi } from "@mariozechner/pi-tui";
-import type { DisplayFacts, ErrorDetails, HttpResult, Progress } from "../request-types.ts";
+import type { BodyResult, DisplayFacts, ErrorDetails, HttpResult, Progress } from "../request-types.ts";
 import type { View } from "./lines.ts";
 import { errorLines, type Line, progressLines, resultLines } from "./lines.ts";
 import { hideCredentials, inert, inertLine } from "./text.ts";
 
-export interface RenderedDetails {
+/** A finished call's are its compact result, without the body. */
+export interface RenderedDetails extends Partial<HttpResult> {
 	display?: DisplayFacts;
 	progress?: Progress;
 }
@@ -49,6 +50,7 @@ export function renderCall(args: unknown, theme: Theme): Component {
 		word(args, "download", "path").replace(/^./, "→ $&"),
 		word(args, "response", "jq").replace(/^./, "jq $&"),
 		word(args, "response", "mode") === "markdown" ? "markdown" : "",
+		word(args, "response", "find").replace(/^./, "find $&"),
 	].filter(Boolean);
 	const title = theme.fg("toolTitle", theme.bold(`http ${method}`.trim()));
 	const suffix = notes.length > 0 ? ` ${notes.join(" · ")}` : "";
@@ -77,12 +79,21 @@ export function renderResult(
 function linesOf(text: string, details: RenderedDetails | undefined, view: View): Line[] {
 	if (details?.progress) return progressLines(details.progress, view);
 	try {
-		// The body is only in the text, and so is all of an error.
-		const shown: HttpResult | { error: ErrorDetails } = JSON.parse(text);
+		// Pi keeps nothing of an error but its text.
+		const shown: Partial<HttpResult> | { error: ErrorDetails } = JSON.parse(text);
 		if ("error" in shown) return errorLines(shown.error, view);
-		if ("url" in shown) return resultLines(shown, details?.display, view);
+		const { url, display, body, ...facts } = details ?? {};
+		if (url !== undefined && (shown.status ?? shown.body) !== undefined)
+			return resultLines({ ...facts, url, body: { ...body, ...bodyIn(text, shown) } }, display, view);
 	} catch {
 		// The text is not ours: Pi or another extension blocked the call, or replaced its result.
 	}
 	return text ? [view.theme.fg("toolOutput", inert(text))] : [];
+}
+
+/** The body is stored once, in the model's text. Embedded JSON is its last field, and is taken as text to stay exact. */
+function bodyIn(text: string, { body = {} }: Partial<HttpResult>): BodyResult {
+	const [, json] = /"body":\{.*?"(?:json|values)":(.*)\}\}$/s.exec(text) ?? [];
+	const { content = json, preview = body.outline } = body;
+	return { ...(content !== undefined && { content }), ...(preview !== undefined && { preview }) };
 }

@@ -1,4 +1,6 @@
-import type { HttpResult, Report } from "../request-types.ts";
+import type { HttpResult, Pair, Report } from "../request-types.ts";
+
+import { headerValue, isSuccess } from "../support/headers.ts";
 
 /** Headers about the transport, caches on the way, and what a browser may do. */
 const NOISE = new RegExp(
@@ -26,4 +28,39 @@ function isShown(name: string, { headers: selection, method, sentOrigin }: Repor
 	if (method === "HEAD" || method === "OPTIONS") return true;
 	// A caller who sends Origin is looking at CORS.
 	return name.startsWith("access-control-") ? sentOrigin : !NOISE.test(name);
+}
+
+const SAYS_WHAT_NEXT = new RegExp(
+	[
+		"^(link|location|content-range|content-disposition|retry-after|set-cookie)$",
+		"(^|-)(pages?|paging|pagination|total[a-z]*|count|cursor|next|offset|token|[cx]srf[a-z]*|session[a-z]*)(-|$)",
+	].join("|"),
+);
+const LENGTH_OR_CACHING = /^(content-length|accept-ranges|last-modified|expires|pragma|age|(.*-)?cache(-.*)?)$/;
+
+/** What the rest of a minimal result already says of the body. */
+export interface BodyShown {
+	impliesType: boolean;
+	/** As for a download or base64, where the bytes may still be compressed. */
+	isBytes: boolean;
+}
+
+/** Of the headers that `selectHeaders` gave, those that a model is likely to act on. */
+export function minimalHeaders({ status = 0, headers = [] }: HttpResult, report: Report, body: BodyShown): Pair[] {
+	const { asked, result } = report;
+	if (asked.headers !== undefined) {
+		const isChallenge = ({ name }: Pair) => status === 401 && name === "www-authenticate";
+		return headers.some(isChallenge) ? headers : [...headers, ...(result?.headers?.filter(isChallenge) ?? [])];
+	}
+	if (asked.method === "HEAD" || asked.method === "OPTIONS") return headers;
+	const isPlainRead = asked.method === "GET" && isSuccess(status);
+	const isJson = /json/i.test(headerValue(headers, "content-type") ?? "");
+	return headers.filter(({ name, value }) => {
+		if (name === "content-type") return !body.impliesType;
+		if (name === "content-encoding") return body.isBytes;
+		// After a write, a strong one is what the next write or a multipart upload must quote.
+		if (name === "etag") return isPlainRead ? isJson : isSuccess(status) && !value.startsWith("W/");
+		if (isPlainRead) return SAYS_WHAT_NEXT.test(name) || name.startsWith("access-control-");
+		return !LENGTH_OR_CACHING.test(name);
+	});
 }

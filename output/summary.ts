@@ -29,16 +29,18 @@ export function summarize(full: HttpResult): HttpResult {
 }
 
 function summarizeBody({ content, encoding, outputTruncated: _never, ...facts }: BodyResult, room: number): BodyResult {
-	const { shape } = facts;
+	const { shape, outline } = facts;
 	// A shape says more than a long preview does, and base64 says nothing.
 	const previewBytes = Math.min(room, encoding === "base64" ? 64 : shape ? 200 : room);
 	return {
 		...clipNotices(facts, room),
 		...(encoding === "base64" && { encoding }),
-		...(content !== undefined && {
-			preview: startOfText(Buffer.from(content.slice(0, room)), previewBytes).toString(),
-		}),
+		...(content !== undefined &&
+			!outline && {
+				preview: startOfText(Buffer.from(content.slice(0, room)), previewBytes).toString(),
+			}),
 		...(shape && { shape: clip(shape, room * 4) }),
+		...(outline && { outline: clip(outline, room * 8) }),
 	};
 }
 

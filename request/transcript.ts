@@ -30,7 +30,7 @@ export interface Transcript {
 export function describe(transcript: Transcript): Report {
 	const { journal, plan, reply, body, remarks } = transcript;
 	const { record, failure } = reply;
-	const { mode = "auto", details = "compact", headers } = plan?.response ?? {};
+	const { mode = "auto", details = "compact", isDetailsGiven = false, headers } = plan?.response ?? {};
 	const sentOrigin = headerValue(record?.sent.headers ?? [], "origin") !== undefined;
 	const contentType = record && headerValue(record.head.headers, "content-type");
 	const redirects = record ? redirectsBefore(record, journal.records) : [];
@@ -42,7 +42,7 @@ export function describe(transcript: Transcript): Report {
 		...(record && { result: describeAnswer(record, redirects, transcript) }),
 		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
 		...(body && { body }),
-		asked: { mode, details, headers, method: record?.sent.method ?? "GET", sentOrigin, isRedirected },
+		asked: { mode, details, isDetailsGiven, headers, method: record?.sent.method ?? "GET", sentOrigin, isRedirected },
 		display: {
 			elapsedMs: msSince(journal.startedAt),
 			...(record?.head.statusText && { statusText: record.head.statusText }),

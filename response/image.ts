@@ -1,12 +1,15 @@
 import { promisify } from "node:util";
 import { crc32, inflate } from "node:zlib";
-import type { Image } from "../request-types.ts";
+import type { Image, ShrinkImage } from "../request-types.ts";
 
 // One bad image makes a provider reject the whole conversation, and every later turn of it. So an image is walked from
 // its first byte to its last, and must be within the tightest common limits: 2,000 pixels a side applies once a
 // conversation has many images, and 4.5 MiB is what Pi allows itself in base64.
 const MAX_SIDE = 2000;
 const MAX_BYTES = (4.5 * 1024 * 1024 * 3) / 4;
+
+/** A small file can hold a picture that takes gigabytes to decode. */
+const MAX_PIXELS_TO_SHRINK = 50_000_000;
 
 type Size = [width: number, height: number];
 
@@ -23,21 +26,32 @@ const formatOf = (data: Buffer) => FORMATS.find(({ magic }) => magic.test(data.t
 
 export const imageTypeOf = (data: Buffer) => formatOf(data)?.type;
 
-/** Gives the image, or why the model cannot be shown it, or nothing when the bytes are no image. */
-export async function checkImage(data: Buffer): Promise<Image | string | undefined> {
+/** Gives the image for the model, or why it cannot have it, or nothing when the bytes are no image. */
+export async function checkImage(
+	data: Buffer,
+	shrink: ShrinkImage | undefined,
+): Promise<{ image?: Image; imageOmitted?: string; notice?: string }> {
 	const format = formatOf(data);
-	if (!format) return undefined;
-	if (data.length > MAX_BYTES) return `over ${MAX_BYTES} bytes; the read tool can resize it`;
+	if (!format) return {};
 	let size: Size | undefined;
 	try {
 		size = await format.measure(data);
 	} catch {
 		size = undefined;
 	}
-	if (!size || Math.min(...size) === 0) return "cut, damaged, animated or of a rare kind";
-	if (Math.max(...size) > MAX_SIDE)
-		return `${size.join("x")} is over ${MAX_SIDE} pixels a side; the read tool can resize it`;
-	return { mimeType: `image/${format.type}`, data };
+	if (!size || Math.min(...size) === 0) return { imageOmitted: "cut, damaged, animated or of a rare kind" };
+	const image = { mimeType: `image/${format.type}`, data };
+	if (data.length <= MAX_BYTES && Math.max(...size) <= MAX_SIDE) return { image };
+
+	const smaller = size[0] * size[1] <= MAX_PIXELS_TO_SHRINK && (await shrink?.(image).catch(() => undefined));
+	if (smaller)
+		return {
+			image: smaller,
+			notice: `the image is ${size.join("x")}, and is shown at ${smaller.width}x${smaller.height}`,
+		};
+	const excess =
+		data.length > MAX_BYTES ? `over ${MAX_BYTES} bytes` : `${size.join("x")} is over ${MAX_SIDE} pixels a side`;
+	return { imageOmitted: `${excess}; the read tool can resize it` };
 }
 
 const PNG_CHANNELS: Record<number, number> = { 0: 1, 2: 3, 3: 1, 4: 2, 6: 4 };

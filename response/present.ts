@@ -1,5 +1,5 @@
 import { webcrypto } from "node:crypto";
-import type { Body, BodyNotes, FinishedBody, ResponsePlan, ViewScope } from "../request-types.ts";
+import type { Body, BodyNotes, FinishedBody, ResponsePlan, ShrinkImage, ViewScope } from "../request-types.ts";
 import { messageOf, reasonOf } from "../support/errors.ts";
 import { startOfText } from "../support/utf8.ts";
 import { checkImage } from "./image.ts";
@@ -8,6 +8,7 @@ export interface Presenter {
 	/** Before a filter, only what cannot change its answer is hidden. */
 	redact(body: Body, includeLate: boolean): Promise<Body>;
 	write(body: Body): Promise<string>;
+	shrinkImage: ShrinkImage | undefined;
 }
 
 /** Takes a decoded body the rest of its way: redact, view, redact again, cut. */
@@ -15,7 +16,7 @@ export async function present(
 	source: Body,
 	plan: ResponsePlan,
 	scope: ViewScope,
-	{ redact, write }: Presenter,
+	{ redact, write, shrinkImage }: Presenter,
 ): Promise<FinishedBody> {
 	let viewed = source;
 	let notes: BodyNotes | undefined;
@@ -41,7 +42,11 @@ export async function present(
 		notes = { ...notes, ...kept };
 	}
 	const shown = plan.needsWholeBody && !sealed ? cutAt(whole, plan.maxBytes) : whole;
-	return measure({ ...shown, sealed, notes: { ...shown.notes, ...notes } }, plan);
+	return measure(
+		{ ...shown, sealed, isViewed: viewed !== source, notes: { ...shown.notes, ...notes } },
+		plan,
+		shrinkImage,
+	);
 }
 
 function cutAt(body: Body, limit = body.data.length): Body {
@@ -50,16 +55,18 @@ function cutAt(body: Body, limit = body.data.length): Body {
 	return { ...body, data, asSent: undefined, cut: true };
 }
 
-async function measure(body: Body, { details, mode }: ResponsePlan): Promise<FinishedBody> {
+async function measure(
+	body: Omit<FinishedBody, "bytes">,
+	{ details, mode }: ResponsePlan,
+	shrinkImage: ShrinkImage | undefined,
+): Promise<FinishedBody> {
 	const measured = body.asSent ?? body.data;
 	const finished: FinishedBody = { ...body, bytes: measured.length };
 	if (details === "standard" || details === "diagnostic") {
 		// Web Crypto hashes in the thread pool.
 		finished.sha256 = Buffer.from(await webcrypto.subtle.digest("SHA-256", measured)).toString("hex");
 	}
-	const mayBeImage = body.format === "binary" && mode !== "base64" && !body.cut && !body.sealed;
-	const image = mayBeImage ? await checkImage(body.data) : undefined;
-	if (typeof image === "string") finished.notes = { ...body.notes, imageOmitted: image };
-	else if (image) finished.image = image;
-	return finished;
+	if (body.format !== "binary" || mode === "base64" || body.cut || body.sealed) return finished;
+	const { image, ...notes } = await checkImage(body.data, shrinkImage);
+	return { ...finished, ...(image && { image }), notes: { ...body.notes, ...notes } };
 }

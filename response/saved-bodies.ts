@@ -5,11 +5,11 @@ import { basename, dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import type { Body, BodyFormat, BodyNotes, ResponsePlan } from "../request-types.ts";
 import { writePrivateFile } from "../support/atomic-file.ts";
-import { codeOf, joinNotices, messageOf, reasonOf } from "../support/errors.ts";
+import { codeOf, messageOf } from "../support/errors.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
 import { statRegularFile } from "../support/local-file.ts";
 import { isResultFile, saveResultFile } from "../support/results-folder.ts";
-import { mayBeJson, surveyJson } from "../views/json/survey.ts";
+import { mayBeJson, survey } from "../views/survey.ts";
 import { imageTypeOf } from "./image.ts";
 import { decodeBody } from "./text.ts";
 
@@ -119,19 +119,9 @@ export class SavedBodies {
 				(path) => ({ path }),
 				(error: unknown) => ({ saveError: messageOf(error) }),
 			),
-			outlineOf(body, signal),
+			survey(body, signal),
 		]);
 		return { ...saved, ...outline };
-	}
-}
-
-async function outlineOf(body: Body, signal: AbortSignal): Promise<BodyNotes> {
-	if (!mayBeJson(body)) return {};
-	try {
-		const { shape } = await surveyJson(body.data, signal);
-		return shape ? { shape } : {};
-	} catch (error) {
-		return { notice: joinNotices(body.notes.notice, `no shape: ${reasonOf(error)}`) };
 	}
 }
 

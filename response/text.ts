@@ -88,8 +88,9 @@ function encodingOf({ bytes, type, cut }: RawBody): string {
 /** Text has no NULs, and unlabelled bytes with other control codes are more likely data that happens to be valid. */
 function readsAsText(bytes: Buffer, isTextType: boolean): boolean {
 	const start = bytes.toString("latin1", 0, 1024);
+	if (start.startsWith("%PDF-")) return false;
 	// biome-ignore lint/suspicious/noControlCharactersInRegex: logs have colour codes
-	return isTextType ? !start.includes("\0") : !/[^\t-\r\x1b\x20-\xff]|^%PDF-/.test(start);
+	return isTextType ? !start.includes("\0") : !/[^\t-\r\x1b\x20-\xff]/.test(start);
 }
 
 /** In slices, so that a large body does not stall Pi. */

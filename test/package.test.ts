@@ -4,13 +4,15 @@ import { basename, dirname, join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startServer } from "../test-server.ts";
 import { cwd } from "./support/harness.ts";
+import { pdfOf } from "./support/pdf.ts";
 import { HOSTS, piEnvironment, ROOT, runCommand, runPi } from "./support/pi.ts";
 import { docsPage, userList } from "./support/samples.ts";
 import { scratchFolder } from "./support/scratch.ts";
 
 const lock = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
+// Native binaries are optional packages, and none is needed.
 const production = Object.keys(lock.packages).filter(
-	(path) => path && !lock.packages[path].dev && existsSync(join(ROOT, path)),
+	(path) => path && !lock.packages[path].dev && !lock.packages[path].optional && existsSync(join(ROOT, path)),
 );
 let tarball = "";
 let packed = [];
@@ -53,9 +55,10 @@ async function registryEnvironment() {
 	};
 }
 
-/** Three calls at once, which between them load every library and both kinds of Worker task. */
+/** Calls at once, which between them load the libraries and every kind of Worker task. */
 async function expectItWorks(host, options) {
 	const server = await startServer(({ url }, response) => {
+		if (url === "/pdf") return response.end(pdfOf(["A needle"]));
 		if (url === "/page")
 			return response.writeHead(200, { "content-type": "text/html; charset=gbk" }).end(docsPage(1000));
 		response.writeHead(200, { "set-cookie": "a=1" }).end(url === "/events" ? "data: 1\n\ndata: 2\n\n" : userList(10));
@@ -69,13 +72,15 @@ async function expectItWorks(host, options) {
 		},
 		{ url: `${server.url}/page`, response: { mode: "markdown" } },
 		{ url: `${server.url}/events`, response: { maxEvents: 1 } },
+		{ url: `${server.url}/pdf`, response: { mode: "markdown", find: "needle" } },
 	];
 	const { results, stderr, requests } = await runPi(host, [calls], { cwd, ...options });
 	expect(stderr).toBe("");
 	expect(results.map((text) => JSON.parse(text).body)).toMatchObject([
-		{ content: "1" },
-		{ preview: expect.stringContaining("## Part 0") },
+		{ json: 1 },
+		{ outline: expect.stringContaining("## Part 0") },
 		{ content: "data: 1\n\n" },
+		{ matches: 1 },
 	]);
 	const [, reference] = /Reference: ([^"]+)/.exec(requests[0].body);
 	expect([existsSync(reference), reference.startsWith(ROOT)]).toEqual([true, false]);

@@ -146,6 +146,13 @@ describe.each(HOSTS)("in Pi $version", (host) => {
 		expect(transcript().match(/only-once/g)).toHaveLength(1);
 	});
 
+	test("a screenshot of 2,560 by 1,440 is shown where Pi can resize it", async () => {
+		const { requests, results } = await run([[{ url: (await startServer(reply(png(2560, 1440)))).url }]]);
+		const canResize = host === HOSTS[1];
+		expect(`${requests[1].body}`.includes("data:image/")).toBe(canResize);
+		expect(results[0]).toContain(canResize ? "shown at 2000x1125" : "imageOmitted");
+	});
+
 	test("an abort in mid-download shows progress, leaves no file, and the next prompt works", async () => {
 		const dripping = await startServer((_request, response) =>
 			response.writeHead(200, { "content-length": 9000 }).write("x".repeat(1000)),

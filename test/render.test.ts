@@ -54,14 +54,17 @@ describe("the call", () => {
 });
 
 describe("the result", () => {
-	test("collapsed has the status, time, size, type and a few exact lines", async () => {
-		const server = await startServer(
-			reply(`{"id":12345678901234567891,"empty":{},"text":"a,{b}","list":${userList(1)}}`, "application/json"),
-		);
-		expect(await shown({ url: server.url })).toMatch(
-			/^<success>200 OK [\d.]+ ms · \d+ B · application\/json\n\{\n {2}"id": 12345678901234567891,\n {2}"empty": \{\},\n {2}"text": "a,\{b\}",\n.*\n.*\n\.\.\. \(\d+ more lines,.*expand\)$/,
-		);
-	});
+	test.each(["minimal", "compact"])(
+		"%s, collapsed, has the status, time, size, type and a few exact lines",
+		async (details) => {
+			const server = await startServer(
+				reply(`{"id":12345678901234567891,"empty":{},"text":"a,{b}","list":${userList(1)}}`, "application/json"),
+			);
+			expect(await shown({ url: server.url, response: { details } })).toMatch(
+				/^<success>200 OK [\d.]+ ms · \d+ B · application\/json\n\{\n {2}"id": 12345678901234567891,\n {2}"empty": \{\},\n {2}"text": "a,\{b\}",\n.*\n.*\n\.\.\. \(\d+ more lines,.*expand\)$/,
+			);
+		},
+	);
 
 	test("expanded has redirects, headers and timings, with cookies hidden", async () => {
 		const server = await startServer(redirecting);
@@ -78,6 +81,16 @@ describe("the result", () => {
 			"\nok",
 		])
 			expect(text).toContain(part);
+	});
+
+	test("that 0.2 left in a transcript still shows", () => {
+		const facts = { status: 200, url: "http://a.test/", requestState: { outcome: "response_received" }, headers: [] };
+		const body = { encoding: "utf8", bytes: 8, captureTruncated: false, outputTruncated: false };
+		const content = [{ type: "text", text: JSON.stringify({ ...facts, body: { ...body, content: '{"id":7}' } }) }];
+		const details = { ...facts, body, display: { elapsedMs: 12, statusText: "OK", contentType: "application/json" } };
+		expect(plain(drawResult({ content, details }))).toBe(
+			'<success>200 OK 12 ms · 8 B · application/json\n{\n  "id": 7\n}',
+		);
 	});
 
 	test("over unverified TLS says so, and over verified TLS does not", async () => {

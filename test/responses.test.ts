@@ -215,3 +215,44 @@ test.each([
 	const bytes = Buffer.concat(["one ", "a".repeat(300_000), " three"].map((text) => compress(text)));
 	expect(read((await get(bytes, { "content-encoding": coding })).body.path)).toBe(`one ${"a".repeat(300_000)} three`);
 });
+
+describe("text that is not valid in its charset", () => {
+	const latin1 = Buffer.from("<p>Jos\xe9</p>", "latin1");
+
+	test.each([
+		["text/html", "auto"],
+		["text/csv", "auto"],
+		["text/html", "markdown"],
+		["text/plain", "text"],
+		[undefined, "auto"],
+	])("as %s in mode %s has a notice, and is right with response.charset", async (type, mode) => {
+		expect((await get(latin1, type ?? {}, { response: { mode } })).body.notice).toContain("response.charset");
+		const { body } = await get(latin1, type ?? {}, { response: { mode, charset: "latin1" } });
+		expect([body.content.includes("José"), body.notice]).toEqual([true, undefined]);
+	});
+
+	test("can be read again from its saved body", async () => {
+		const { path } = (await get(Buffer.concat(Array(1000).fill(latin1)), "text/plain")).body;
+		const { body } = await call({ url: `file://${path}`, response: { charset: "latin1", find: "^<p>josé" } });
+		expect(body.matches).toBe(1);
+	});
+
+	test("is not read in a charset that nobody knows", async () => {
+		expect((await failure({ url: "http://127.0.0.1:1", response: { charset: "klingon" } })).message).toContain(
+			"windows-1252",
+		);
+	});
+});
+
+test("response.charset overrides the label", async () => {
+	expect((await get(hex("d6d0"), "text/plain; charset=latin1", { response: { charset: "GBK" } })).body.content).toBe(
+		"中",
+	);
+});
+
+test.each(["gzip", "deflate", "br", "zstd"])("plain text that is labelled %s comes with a notice", async (coding) => {
+	for (const text of ["ok", `{"created":"${"é".repeat(100)}"}`]) {
+		const { body } = await get(text, { "content-encoding": coding }, { method: "POST" });
+		expect(body).toMatchObject({ content: text, notice: expect.stringContaining("not compressed") });
+	}
+});

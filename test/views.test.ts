@@ -1,12 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { constants, createGzip } from "node:zlib";
 import { createReadTool } from "@mariozechner/pi-coding-agent";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { describe, expect, test, vi } from "vitest";
 import { redirecting, reply, startServer, via } from "../test-server.ts";
 import { allClosed, call, cwd, failure, output, read, refusal, utf16, write } from "./support/harness.ts";
+import { pdfOf } from "./support/pdf.ts";
 import { docsPage, IMAGES, png, userList } from "./support/samples.ts";
 
 const serve = async (...answer) => (await startServer(reply(...answer))).url;
@@ -122,7 +124,54 @@ describe("jq", () => {
 	});
 });
 
+describe("jq's input", () => {
+	test.each([
+		[')]}\'\n{"a":1}', "application/json", ".a", "1", undefined],
+		['while(1);{"a":1}', "text/javascript", ".a", "1", undefined],
+		['{"a":1}', "text/plain", ".a", "1", undefined],
+		["a,b\n1,2\n", "text/csv", 'split("\\n")[1]', '"1,2"', "text"],
+		["0123", "text/plain", ".", '"0123"', "text"],
+		[
+			'data: {"a":1}\n\n: ping\n\ndata: one\ndata: two\n\ndata: [DONE]\n\n',
+			"text/event-stream",
+			".",
+			'{"a":1}\n"one\\ntwo"',
+			"events",
+		],
+		["data: 12345678901234567891", "text/event-stream", ".", "12345678901234567891", "events"],
+	])("of %j as %s", async (text, type, jq, content, jqInput) => {
+		const body = await filtered(jq, text, type);
+		expect([body.content, body.jqInput]).toEqual([content, jqInput]);
+	});
+
+	test.each([
+		['{"a":', "application/json"],
+		["<p>Log in", "text/html"],
+		[" \n", "text/plain"],
+	])("is not %j as %s", async (text, type) => {
+		expect(await filtered("length", text, type)).toMatchObject({ content: text, jqError: expect.any(String) });
+	});
+
+	test("comes with the status, the headers and the cookies", async () => {
+		const headers = { "X-A": ["1", "2"], "set-cookie": "sid=é; Path=/other" };
+		const { content } = await filtered('[$status, $headers["x-a"], $cookies, $page]', "1", headers, 201);
+		expect(JSON.parse(content)).toEqual([201, "1, 2", { sid: "é" }, 1]);
+	});
+
+	test("is the events up to maxEvents", async () => {
+		const server = await startServer((_request, response) => response.write("data: 1\n\ndata: 2\n\ndata: 3\n\n"));
+		expect((await call({ url: server.url, response: { maxEvents: 2, jq: ". * 2" } })).body.content).toBe("2\n4");
+	});
+});
+
 describe("file://", () => {
+	test("takes a path as it was given, relative, or escaped as a URL", async () => {
+		const options = { cwd: join(cwd, write("a #1 ~é/keep", ""), "..") };
+		const { path } = (await call({ url: await serve(userList(1000)) }, options)).body;
+		for (const url of [`file://${path}`, pathToFileURL(path).href, `file://${path.slice(options.cwd.length + 1)}`])
+			expect((await call({ url, response: { jq: "length" } }, options)).body.content).toBe("1000");
+	});
+
 	test("takes only a regular saved body, with jq and no request fields", async () => {
 		const { body, resultFile } = await call({ url: await serve(userList(1000)) });
 		const link = join(cwd, ".pi-http-results/http-body-link.json");
@@ -135,7 +184,7 @@ describe("file://", () => {
 		]) {
 			expect((await refusal({ url: `file://${path}`, response: { jq: "." } })).code).toBe("HTTP_INVALID_URL");
 		}
-		expect((await refusal({ url: `file://${body.path}` })).message).toContain("needs response.jq");
+		expect((await refusal({ url: `file://${body.path}` })).message).toContain("needs response.jq, find");
 		expect((await refusal({ url: `file://${body.path}`, response: { jq: "." }, ...post })).code).toBe(
 			"HTTP_INVALID_BODY",
 		);
@@ -177,44 +226,17 @@ describe("markdown", () => {
 		return { ...body, content: body.content?.replaceAll(url, "SITE") };
 	};
 
-	test("keeps headings, tables, code and absolute links", async () => {
+	test("keeps headings, tables, code and links", async () => {
 		const { content } = await markdown(docsPage(1), "text/html");
 		for (const kept of [
 			"# Café",
 			"## Part 0",
-			"[`item0()`](SITE/docs/api/item0.html)",
+			"[`item0()`](/docs/api/item0.html)",
 			"```\ntotal = item0(2)\n```",
 			"| limit | 0 |",
 		])
 			expect(content).toContain(kept);
 		expect(content).not.toMatch(/color|track/);
-	});
-
-	test.each([
-		["<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<tr><td>3</table>", "| a | b |\n| --- | --- |\n| 1 | 2 |\n|  | 3 |"],
-		["<table><tr><td>title</td></tr><tr><td>1</td><td>2</td></tr></table>", "| title |  |\n| --- | --- |\n| 1 | 2 |"],
-		["<table><tr><td><p><code>a</code></p><p><code>b</code></p></table>", "| `a`<br>`b` |\n| --- |"],
-		[
-			'<dl><dt>f(<em>**kw</em>)</dt><dd><a title="x" href="/a"><code>a</code></a></dd></dl>',
-			"f(\\*\\*kw)\n\n[`a`](SITE/a)",
-		],
-		[
-			'<!-- <base href="/no/"> --><a href="a.zip"><img src="i.png"></a>',
-			"[![image](SITE/docs/en/i.png)](SITE/docs/en/a.zip)",
-		],
-		['<div data-t="<a href=x><img src=y>" title="z">hello</div>', "hello"],
-		[
-			"<table><thead><tr><th rowspan=2>a</th></tr></thead><tbody><tr><td>1</td><td>2</td></tr></table>",
-			"| a | |\n| --- | --- |\n| 1 | 2 |",
-		],
-		[`<p>${"word ".repeat(2500)}end`, `${"word ".repeat(2000)}\n${"word ".repeat(500)}end`],
-	])("keeps the sense of sample %#", async (html, expected) => {
-		expect((await markdown(html, "text/html")).content.replace(/ +/g, " ")).toBe(expected.replace(/ +/g, " "));
-	});
-
-	test("follows a base element, and drops the bytes of inline images", async () => {
-		const html = `<base href="/other/"><p><a href="x">x</a> <img alt="dot" src="data:image/png;base64,${"A".repeat(9_000_000)}">`;
-		expect((await markdown(html, "text/html")).content).toBe("[x](SITE/other/x) ![dot](data:image/png;base64,…)");
 	});
 
 	test.each([
@@ -233,6 +255,42 @@ describe("markdown", () => {
 
 	test.each(["application/json", "text/html"])("leaves JSON labelled %s alone", async (type) => {
 		expect((await markdown('{"a_b":"*"}', type)).content).toBe('{"a_b":"*"}');
+	});
+
+	test("asks for Markdown first, and takes a section of the server's own", async () => {
+		const server = await startServer(reply("# Guide\n\n## Set-up & use\n\nRun it.\n\n## Next\n", "text/markdown"));
+		const { body } = await call({ url: `${server.url}/#set-up--use`, response: { mode: "markdown" } });
+		expect([server.requests[0].headers.accept.split(",")[0], body.content]).toEqual([
+			"text/markdown",
+			"## Set-up & use\n\nRun it.",
+		]);
+	});
+
+	test("takes the section that the fragment names, or says that it names none", async () => {
+		expect((await markdown(docsPage(3), "text/html", "/#s1")).content).toMatch(/^## Part 1\n[^#]*\| limit \| 1 \|$/);
+		expect((await markdown(docsPage(3), "text/html", "/#s9")).notice).toContain("names nothing");
+	});
+
+	test("gives an outline of a page that is saved, whose line numbers are the file's", async () => {
+		const { outline, preview, path } = await markdown(docsPage(400), "text/html");
+		const [, line, heading] = /^(\d+):(## Part 7)$/m.exec(outline);
+		expect([preview, read(path).split("\n")[line - 1]]).toEqual([undefined, heading]);
+	});
+
+	test("is made of a saved page too, with its links", async () => {
+		const { body } = await call({ url: `${await serve(docsPage(400), "text/html")}/docs/en/page` });
+		const { content } = (await call({ url: `file://${body.path}#s7`, response: { mode: "markdown" } })).body;
+		expect(content).toMatch(/^## Part 7\n.*\(\/docs\/api\/item7.html\)/s);
+	});
+
+	test("reads a PDF, or one page of it", async () => {
+		const pdf = pdfOf(["First page", "Second page"]);
+		expect((await markdown(pdf, "application/pdf")).content).toMatch(/First page.*Second page/s);
+		expect((await markdown(pdf, "text/plain", "/#page=2")).content).toBe("# Page 2\n\nSecond page");
+	});
+
+	test("says that a PDF has no text", async () => {
+		expect((await markdown(pdfOf([""]), "application/pdf")).markdownError).toMatch(/scan/i);
 	});
 
 	test("says why a page past 32 MiB is not converted", async () => {

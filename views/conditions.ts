@@ -12,6 +12,9 @@ export function requireWhole({ cut, notes }: Body): void {
 	if (cut) throw new Error(`not run: ${notes.truncationCause ?? "the body is incomplete"}`);
 }
 
-export function requireText({ format }: Body): void {
-	if (format === "binary") throw new Error("not run: the body is binary, compressed, or not in its charset");
+export function requireText({ format, data }: Body): void {
+	if (format !== "binary") return;
+	if (data.toString("latin1", 0, 5) === "%PDF-")
+		throw new Error('not run: the body is a PDF, which needs mode "markdown"');
+	throw new Error("not run: the body is binary, compressed, or not in its charset");
 }

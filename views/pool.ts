@@ -1,6 +1,7 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { Fault, messageOf } from "../support/errors.ts";
+import { lazy } from "../support/lazy.ts";
 import { unlessAborted } from "../support/time.ts";
 import { Turns } from "../support/turns.ts";
 import type { Answer, Job } from "./worker.js";
@@ -52,6 +53,17 @@ export async function runTask<Outcome>(
 	} finally {
 		endTurn();
 	}
+}
+
+/** A task whose time follows its input's size cannot stall Pi on a small one, and is done before a Worker has started. */
+export function linearTask<Outcome>(
+	task: Task,
+	inlineBytes: number,
+	load: () => Promise<{ run(input: Uint8Array): Outcome }>,
+): (input: Buffer, signal: AbortSignal) => Promise<Outcome> {
+	const loadOnce = lazy(load);
+	return async (input, signal) =>
+		input.length <= inlineBytes ? (await loadOnce()).run(input) : runTask(task, input, undefined, signal);
 }
 
 /** Starts a Worker and loads a task's code, which a request can hide. */

@@ -68,8 +68,8 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 
 	if (isFileUrl(input.url)) {
 		const savedBody = issues.attempt("url", () => findSavedBody(input.url, cwd));
-		checkSavedBodyCall(input, method, issues);
 		const common = await planCommon(false);
+		checkSavedBodyCall(input, method, common.response, issues);
 		return savedBody ? { ...common, savedBody } : undefined;
 	}
 
@@ -93,6 +93,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 function planUrl({ url: typed, pathAsIs = false, query = [] }: HttpInput): RequestUrl {
 	if (typed.startsWith("/")) throw new Error("is only a path; give a whole URL, or the session that it is in");
 	const url = parseUrl(withScheme(typed), pathAsIs);
+	if (/^wss?:$/.test(url.site.protocol)) throw new Error("is a WebSocket, which this tool does not speak");
 	if (!isHttp(url.site)) throw new Error("must start with http:// or https://");
 	if (hasCredentials(url.site))
 		throw new Error('must not hold credentials; use auth: {type: "basic", username, password}');
@@ -106,7 +107,8 @@ function checkRequestLine(
 ): void {
 	if (!isToken(typed)) issues.add("method", "must be one word, such as GET or POST");
 	if (method === "CONNECT") issues.unsupported("method", "CONNECT opens a tunnel, not a request; see connection.proxy");
-	if (body && (method === "GET" || method === "HEAD")) issues.add("body", `cannot be sent with ${method}`);
+	if (body && (method === "GET" || method === "HEAD"))
+		issues.add("body", `cannot be sent with ${method}; if the server reads it, try POST`);
 	if (requestTarget === undefined) return;
 	if (query) issues.add("requestTarget", "replaces the path and the query, so query cannot be given with it");
 	if (/[^\x21-\x7e]/.test(requestTarget)) {
@@ -129,10 +131,10 @@ function planRedirects(
 	return { mode, max, protocols, preserveMethodOn, trusted: redirect.trusted ?? false, pathAsIs, bodyHoldsSecret };
 }
 
-function checkSavedBodyCall(input: HttpInput, method: string, issues: Issues): void {
+function checkSavedBodyCall(input: HttpInput, method: string, { views }: ResponsePlan, issues: Issues): void {
 	const captures = input.secrets?.some(({ capture }) => capture !== undefined);
-	if (input.response?.jq === undefined && !captures)
-		issues.add("url", "file:// needs response.jq; to see a file, use read");
+	if (views.length === 0 && !captures)
+		issues.add("url", 'file:// needs response.jq, find or mode "markdown"; to see a file, use read');
 	const applies = [
 		"url",
 		"session",

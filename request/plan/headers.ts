@@ -8,7 +8,7 @@ const { version } = createRequire(import.meta.url)("../../package.json") as { ve
 
 const UNSUPPORTED = new Map([
 	["expect", "the transport cannot wait for 100 Continue; the body is sent at once"],
-	["upgrade", "the transport cannot switch protocols"],
+	["upgrade", "there is no WebSocket, and no other protocol to switch to"],
 	["transfer-encoding", "the transport frames the body itself, with a Content-Length"],
 	["keep-alive", "no connection outlives a call"],
 ]);
@@ -45,7 +45,7 @@ export function planHeaders(
 	const wantsExactBytes = input.download !== undefined || asksForRange(input);
 	const defaults = {
 		"User-Agent": `pi-http/${version}`,
-		Accept: "*/*",
+		Accept: input.response?.mode === "markdown" ? "text/markdown, text/html;q=0.9, */*;q=0.8" : "*/*",
 		// zstd is decoded when it comes, but not asked for: Node's support for it is experimental.
 		"Accept-Encoding": wantsExactBytes ? "identity" : "gzip, deflate, br",
 		Authorization: authorizationOf(input, issues),

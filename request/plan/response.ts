@@ -2,6 +2,7 @@ import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { HttpInput } from "../../input/schema.ts";
 import type { CallContext, DownloadPlan, ResponsePlan } from "../../request-types.ts";
+import { isCharset } from "../../response-body.ts";
 import { isToken } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
@@ -14,10 +15,21 @@ export function planResponse(
 	{ cwd, settings }: CallContext,
 	issues: Issues,
 ): ResponsePlan {
-	const { mode = "auto", details = settings.details ?? "compact", maxBytes, maxEvents, headers } = input.response ?? {};
+	const {
+		mode = "auto",
+		details = settings.details ?? "minimal",
+		maxBytes,
+		maxEvents,
+		charset,
+		headers,
+	} = input.response ?? {};
 	const decompress = input.transfer?.decompress ?? true;
 	issues.checkRange("response.maxBytes", maxBytes, 0, MAX_CONTENT_BYTES);
 	issues.checkRange("response.maxEvents", maxEvents, 1);
+	if (charset !== undefined && !isCharset(charset))
+		issues.add("response.charset", 'must be a charset that browsers know, such as "utf-8", "windows-1252" or "gbk"');
+	if (charset !== undefined && (mode === "base64" || mode === "discard"))
+		issues.add("response.charset", `cannot be given with mode "${mode}"`);
 	const views = chooseViews(input, issues);
 	if (maxEvents !== undefined && mode === "markdown")
 		issues.add("response.maxEvents", 'cannot be given with mode "markdown": events come as text');
@@ -31,6 +43,8 @@ export function planResponse(
 	return {
 		mode,
 		details,
+		isDetailsGiven: input.response?.details !== undefined,
+		charset,
 		maxBytes,
 		maxEvents,
 		views,
@@ -51,7 +65,7 @@ function planDownload(input: HttpInput, method: string, cwd: string, issues: Iss
 	const sha256 = download.sha256?.toLowerCase().replace(/^sha256:/, "");
 
 	if (method === "HEAD") issues.add("download", "cannot be given with HEAD, which has no body");
-	for (const field of ["mode", "maxBytes", "jq", "maxEvents"] as const) {
+	for (const field of ["mode", "maxBytes", "jq", "find", "charset", "maxEvents"] as const) {
 		const isSet = response[field] !== undefined && !(field === "mode" && response.mode === "auto");
 		if (isSet) issues.add(`response.${field}`, "cannot be given with download, which saves the body as it is");
 	}

@@ -3,6 +3,7 @@ import { render } from "./engine.js";
 import { withinLimits } from "./limits.js";
 import { isFilledByScripts, readPage, redirectOf, titleOf } from "./page.js";
 import { idsIn, sectionOf } from "./section.js";
+import { NO_SUCH_SECTION, selectSection } from "./select.js";
 import { Walk } from "./walk.js";
 import { VERBATIM, Writer } from "./writer.js";
 
@@ -10,6 +11,15 @@ import { VERBATIM, Writer } from "./writer.js";
  * @import { Page } from "./page.js"
  * @import { Node } from "./tree.js"
  */
+
+/**
+ * @param {Uint8Array} input
+ * @param {{ url: string, fragment: string, isMarkdown: boolean }} options
+ */
+export function run(input, { url, fragment, isMarkdown }) {
+	const text = new TextDecoder().decode(input);
+	return isMarkdown ? selectSection({ markdown: text, notices: [] }, fragment) : toMarkdown(text, url, fragment);
+}
 
 /**
  * @param {string} html
@@ -28,7 +38,7 @@ export function toMarkdown(html, url, fragment = "") {
 
 	const { markdown, notices } = convert(page, page.root.children, () => url !== "");
 	if (section) notices.unshift("The #fragment names an empty element, so this is the whole page.");
-	else if (id && id !== "top") notices.unshift("The #fragment names nothing, so this is the whole page.");
+	else if (id && id !== "top") notices.unshift(NO_SUCH_SECTION);
 	const redirect = redirectOf(page);
 	if (!redirect && isFilledByScripts(page, markdown))
 		notices.push("Scripts seem to fill this page, and none were run.");

@@ -4,7 +4,12 @@ const OPENING_FENCE = /^[ \t]*(?:(?:[-*+]|\d{1,9}[.)])[ \t]+){0,30}(`{3,}(?=[^`]
 const LINK = /!?\[((?:[^[\]\\]|\\.)*)\]\([^()]*\)/g;
 const MAX_HEADING_LENGTH = 120;
 
-/** @typedef {{ rank: number, entry: string }} Heading */
+const OUTLINE_BYTES = 2500;
+
+/** @typedef {{ rank: number, index: number, text: string, entry: string }} Heading `index` counts lines from 0. */
+
+/** @param {Uint8Array} input */
+export const run = (input) => outlineOf(new TextDecoder().decode(input), OUTLINE_BYTES);
 
 /**
  * The headings with their line numbers, such as `12:## Install`, in at most `maxBytes`.
@@ -12,7 +17,7 @@ const MAX_HEADING_LENGTH = 120;
  * @param {number} maxBytes
  */
 export function outlineOf(markdown, maxBytes) {
-	const all = headingsOf(markdown);
+	const all = headingsOf(markdown.split("\n"));
 	/** @param {Heading[]} shown */
 	const written = (shown) => {
 		const leftOut = all.length - shown.length;
@@ -40,12 +45,12 @@ export function outlineOf(markdown, maxBytes) {
 	);
 }
 
-/** @param {string} markdown */
-function headingsOf(markdown) {
+/** @param {string[]} lines */
+export function headingsOf(lines) {
 	/** @type {Heading[]} */
 	const headings = [];
 	let fence;
-	for (const [at, line] of markdown.split("\n").entries()) {
+	for (const [at, line] of lines.entries()) {
 		if (fence) {
 			const trimmed = line.trim();
 			if (trimmed.startsWith(fence) && /^(?:`+|~+)$/.test(trimmed)) fence = undefined;
@@ -56,7 +61,7 @@ function headingsOf(markdown) {
 		if (!rank) continue;
 		const text = line.slice(0, 1000).replace(LINK, "$1").trimEnd();
 		const short = text.length > MAX_HEADING_LENGTH ? `${text.slice(0, MAX_HEADING_LENGTH).toWellFormed()}…` : text;
-		headings.push({ rank, entry: `${at + 1}:${short}` });
+		headings.push({ rank, index: at, text: short, entry: `${at + 1}:${short}` });
 	}
 	return headings;
 }

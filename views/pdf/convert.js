@@ -1,5 +1,6 @@
 import { getDocumentProxy } from "unpdf";
 import { checkSize, withinLimits } from "../markdown/limits.js";
+import { selectSection } from "../markdown/select.js";
 import { textOfPage } from "./lines.js";
 
 /**
@@ -109,3 +110,10 @@ function pageList(numbers) {
 	const rest = ranges.length > MAX_RANGES ? `… (${numbers.length} in all)` : "";
 	return `page${numbers.length > 1 ? "s" : ""} ${ranges.slice(0, MAX_RANGES).join(", ")}${rest}`;
 }
+
+/**
+ * The headings are the pages, so `#page=3` selects as it does in a browser.
+ * @param {Uint8Array} input
+ * @param {{ fragment: string }} options
+ */
+export const run = async (input, { fragment }) => selectSection(await pdfToMarkdown(input), fragment);

@@ -1,0 +1,74 @@
+import { sep } from "node:path";
+import type { BodyResult, HttpResult, Report } from "../request-types.ts";
+import { compactValues } from "../views/json/compact.js";
+import { mayBeJson } from "../views/survey.ts";
+import { minimalHeaders } from "./headers.ts";
+
+/** Indented JSON of up to this size may fit once its white space is gone. */
+const MAX_EMBEDDED_BYTES = 256 * 1024;
+
+/** The body as the last field of its object, `"json":…` or `"values":[…]`, if it is JSON and is shown whole. */
+export function embeddedJson({ body, asked }: Report): string | undefined {
+	if (!body || body.cut || body.sealed || body.data.length > MAX_EMBEDDED_BYTES || !mayBeJson(body)) return undefined;
+	const isFiltered = body.format === "values";
+	if (!isFiltered && (asked.mode === "text" || asked.mode === "base64")) return undefined;
+	const values = compactValues(body.data);
+	if (!values || (values.length === 0 && !isFiltered)) return undefined;
+	return values.length === 1 ? `"json":${values[0]}` : `"values":[${values.join()}]`;
+}
+
+/**
+ * A compact result, or its summary, without what the caller knows already. The JSON is spliced in as text, since
+ * parsing it would round its numbers and drop its repeated keys.
+ */
+export function minimalText(report: Report, shown: HttpResult, json: string | undefined, cwd: string): string {
+	const { status, url, requestState, headers, headersOmitted, body, download, resultFile, ...notices } = shown;
+	const near = <File extends object>(file: File) => withNearPaths(file, cwd);
+	const facts = body && near(minimalBody(body, json !== undefined, report.body?.cut === true));
+	const hasBody = json !== undefined || Object.keys(facts ?? {}).length > 0;
+	const isEmpty = !hasBody && !download?.saved && report.asked.mode !== "discard";
+	const impliesType = isEmpty || json !== undefined || report.body?.isViewed === true || body?.shape !== undefined;
+	const isBytes = download?.saved === true || report.body?.format === "binary";
+	const essential = minimalHeaders(shown, report, { impliesType, isBytes });
+	const text = JSON.stringify({
+		status,
+		...(report.asked.isRedirected && { url }),
+		...(essential.length > 0 && { headers: essential }),
+		...notices,
+		...(download && { download: near(download) }),
+		...(hasBody && { body: { ...facts, ...(json !== undefined && { json: 0 }) } }),
+		...(resultFile && { resultFile: near(resultFile) }),
+	});
+	return json === undefined ? text : `${text.slice(0, -'"json":0}}'.length)}${json}}}`;
+}
+
+function minimalBody(body: BodyResult, isEmbedded: boolean, isCut: boolean): BodyResult {
+	const { encoding, content, bytes, captureTruncated, outputTruncated, ...notes } = body;
+	const hasContent = !isEmbedded && content !== undefined && content !== "";
+	const isAllThere = !isCut && (isEmbedded || content !== undefined);
+	// What the result has no room for is in the file, unless the body itself was cut.
+	const lacksSome = isCut || (captureTruncated === true && !isEmbedded && !notes.path);
+	return {
+		...(!isAllThere && bytes !== undefined && { bytes }),
+		...(lacksSome && { captureTruncated: true }),
+		...notes,
+		...(encoding === "base64" && content !== "" && { encoding }),
+		...(hasContent && { content }),
+	};
+}
+
+function withNearPaths<Fields extends object>(fields: Fields, cwd: string): Fields {
+	const start = cwd.endsWith(sep) ? cwd : cwd + sep;
+	const paths = Object.entries(fields).filter(([name, path]) => /path$/i.test(name) && path.startsWith(start));
+	// One that starts with ~ or $ would be refused when it is given back.
+	const near = paths.map(([name, path]) => [name, path.slice(start.length).replace(/^[~$]/, "./$&")]);
+	return { ...fields, ...Object.fromEntries(near) };
+}
+
+/** For a script that asks for this form. An integer that a number cannot hold comes as a string. */
+export const parseExactly = (text: string): object =>
+	JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
+		typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
+			? context?.source
+			: value,
+	);

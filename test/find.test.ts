@@ -1,0 +1,96 @@
+import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
+import { expect, test, vi } from "vitest";
+import { reply, startServer } from "../test-server.ts";
+import { call, cwd, output, read, refusal, useSettings, write } from "./support/harness.ts";
+import { runCommand } from "./support/pi.ts";
+import { docsPage, userList } from "./support/samples.ts";
+
+const serve = async (...answer) => (await startServer(reply(...answer))).url;
+const found = async (response, ...answer) => (await call({ url: await serve(...answer), response })).body;
+const log = `${Array.from({ length: 40 }, (_, n) => `${[0, 3, 4, 20, 25, 39].includes(n) ? "ERROR" : "info"} ${n}`).join("\n")}\n`;
+
+test.each([0, 1, 2, 5])("gives what grep -n gives with %i lines of context", async (context) => {
+	const flags = context > 0 ? [`-C${context}`] : [];
+	const { stdout } = await runCommand("grep", ["-ni", ...flags, "error", write("log", log)], { cwd });
+	for (const text of [log, log.replaceAll("\n", "\r\n")])
+		expect(await found({ find: "error", context }, text)).toMatchObject({ content: stdout.trimEnd(), matches: 6 });
+});
+
+test("says that nothing matches", async () => {
+	expect(await found({ find: "fatal" }, log)).toMatchObject({ content: "", matches: 0 });
+});
+
+test("counts every match, and shows at most 8 KB", async () => {
+	const body = await found({ find: "é" }, "a line with é\n".repeat(100_000));
+	expect([body.matches, body.captureTruncated, Buffer.byteLength(body.content) <= 8000]).toEqual([100_000, true, true]);
+});
+
+test("cuts a long line around each match", async () => {
+	const { content } = await found({ find: "user (70|900)\\b" }, userList(1000));
+	expect(content).toMatch(/^1:….{100,200}"user 70".{100,200}….{100,200}"user 900".{100,200}…$/);
+});
+
+test("says when a long line has more matches than are shown", async () => {
+	const body = await found({ find: "文" }, "文".repeat(100_000));
+	expect([body.captureTruncated, body.content.length > 1000]).toEqual([true, true]);
+});
+
+test("gives the heading above in Markdown", async () => {
+	const { content } = await found(
+		{ mode: "markdown", find: "^\\| limit \\| 7 ", context: 0 },
+		docsPage(20),
+		"text/html",
+	);
+	expect(content).toMatch(/^\d+-## Part 7\n\d+:\| limit \| 7 \|$/);
+});
+
+test("runs on a filter's output", async () => {
+	expect((await found({ jq: ".[].email", find: "u7@", context: 0 }, userList(20))).content).toBe('8:"u7@example.test"');
+});
+
+test("runs on a saved body", async () => {
+	const { path } = await found({}, `${"line\n".repeat(20_000)}the end`);
+	expect((await call({ url: `file://${path}`, response: { find: "END$", context: 0 } })).body.content).toBe(
+		"20001:the end",
+	);
+});
+
+test("keeps the source of a POST", async () => {
+	const { body } = await call({ url: await serve(log), method: "POST", response: { find: "fatal" } });
+	expect(read(body.sourcePath)).toBe(log);
+});
+
+test.each([
+	["is on an error's body", "x", "no such page", 404, /status is 404/],
+	["is on bytes", "x", Buffer.from([0, 1]), 200, /binary/],
+	["never ends", "(a+)+$", `${"a".repeat(60)}b`, 200, /timeoutMs/],
+])("that %s gives the body and the reason", async (_title, find, text, status, reason) => {
+	const { body } = await call({ url: await serve(text, {}, status), response: { find }, timeoutMs: 1500 });
+	expect([body.findError, Buffer.from(body.content, body.encoding)]).toEqual([
+		expect.stringMatching(reason),
+		Buffer.from(text),
+	]);
+});
+
+test.each(["getenv(", "[[:digit:]]+", "\\p{L}"])("%s is refused before sending", async (find) => {
+	expect((await refusal({ url: await serve(""), response: { find } })).issues[0].path).toBe("response.find");
+});
+
+test("cannot feel out a secret", async () => {
+	vi.stubEnv("PI_HTTP_KEY", "a-long-secret-value");
+	const args = {
+		url: `${await serve("key: a-long-secret-value")}/{{k}}`,
+		secrets: [{ name: "k", env: "PI_HTTP_KEY" }],
+	};
+	expect((await call({ ...args, response: { find: "a-long" } })).body.matches).toBe(0);
+});
+
+test("finds a fact in a page of 700 KB for under 200 tokens", async () => {
+	useSettings({});
+	const args = {
+		url: await serve(docsPage(1200), "text/html"),
+		response: { mode: "markdown", find: "limit \\| 777 " },
+	};
+	const [{ text }] = (await output(args)).content;
+	expect([text.includes("## Part 777"), countTokens(JSON.stringify(args) + text) < 200]).toEqual([true, true]);
+});

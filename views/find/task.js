@@ -1,0 +1,88 @@
+import { headingsOf } from "../markdown/outline.js";
+
+const MAX_SHOWN_BYTES = 8000;
+/** A longer line is cut: around each match, or, for context, at its end. */
+const LINE_LENGTH = 320;
+const AROUND_MATCH = 140;
+const LONGEST_WORD = 40;
+
+/**
+ * The matching lines as `grep -n` gives them. All are counted, however many are shown.
+ * @param {Uint8Array} input
+ * @param {{ pattern: string, context: number, isMarkdown: boolean }} options
+ */
+export function run(input, { pattern, context, isMarkdown }) {
+	const lines = new TextDecoder().decode(input).split(/\r?\n/);
+	if (lines.at(-1) === "") lines.pop();
+	const expression = new RegExp(pattern, "i");
+	/** @type {number[]} */
+	const matching = [];
+	for (let index = 0; index < lines.length; index++) if (expression.test(lines[index] ?? "")) matching.push(index);
+
+	const headings = isMarkdown && matching.length > 0 ? headingsOf(lines) : [];
+	let shown = "";
+	let room = MAX_SHOWN_BYTES;
+	let next = 0;
+	/** Says whether there was room. @type {(index: number, mark: string, text: string) => boolean} */
+	const show = (index, mark, text) => {
+		const gap = shown !== "" && index > next && context > 0 ? "--\n" : "";
+		const line = `${gap}${index + 1}${mark}${text.toWellFormed()}\n`;
+		room -= Buffer.byteLength(line);
+		if (room >= 0) shown += line;
+		next = index + 1;
+		return room >= 0;
+	};
+	/** @type {(from: number, to: number) => boolean} */
+	const showContext = (from, to) => {
+		for (let index = Math.max(from, next); index < Math.min(to, lines.length); index++)
+			if (!show(index, "-", startOf(lines[index] ?? ""))) return false;
+		return true;
+	};
+
+	let cut = false;
+	for (const [position, index] of matching.entries()) {
+		const heading = headings.findLast((each) => each.index <= index);
+		if (heading && heading.index >= next && heading.index < index - context) show(heading.index, "-", heading.text);
+		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern);
+		const end = Math.min(index + 1 + context, matching[position + 1] ?? lines.length);
+		cut = !(showContext(index - context, index) && show(index, ":", text) && showContext(index + 1, end) && isWhole);
+		if (cut) break;
+	}
+	return { content: shown.slice(0, -1), matches: matching.length, cut };
+}
+
+/** @param {string} line */
+const startOf = (line) => (line.length > LINE_LENGTH ? `${line.slice(0, wordEnd(line, LINE_LENGTH, 1))}…` : line);
+
+/**
+ * Moves a cut out of a word, which could be a secret that is yet to be hidden.
+ * @type {(line: string, at: number, step: 1 | -1) => number}
+ */
+function wordEnd(line, at, step) {
+	let end = Math.max(0, Math.min(at, line.length));
+	for (let moved = 0; moved < LONGEST_WORD && /^[^\s",<>]{2}$/.test(line.slice(end - 1, end + 1)); moved++) end += step;
+	return end;
+}
+
+/**
+ * `isWhole` says whether every match is shown.
+ * @param {string} line
+ * @param {string} pattern
+ */
+function aroundMatches(line, pattern) {
+	if (line.length <= LINE_LENGTH) return { text: line, isWhole: true };
+	let text = "";
+	let done = 0;
+	let isWhole = true;
+	for (const { 0: match, index } of line.matchAll(new RegExp(pattern, "gi"))) {
+		if (done > 0 && index + Math.min(match.length, LINE_LENGTH) <= done) continue;
+		// At three bytes to a character, this much still fits.
+		isWhole = text.length < MAX_SHOWN_BYTES / 5;
+		if (!isWhole) break;
+		const start = Math.max(done, wordEnd(line, index - AROUND_MATCH, -1));
+		const end = wordEnd(line, index + Math.min(match.length, LINE_LENGTH) + AROUND_MATCH, 1);
+		text += (start > done ? "…" : "") + line.slice(start, end);
+		done = end;
+	}
+	return { text: done < line.length ? `${text}…` : text, isWhole };
+}

@@ -1,0 +1,45 @@
+import type { HttpInput } from "../../input/schema.ts";
+import type { View } from "../../request-types.ts";
+import { messageOf } from "../../support/errors.ts";
+import type { Issues } from "../../support/issues.ts";
+import { requireSuccess, requireText } from "../conditions.ts";
+import { runTask, warmUp } from "../pool.ts";
+import type { run } from "./task.js";
+
+const FIND = { name: "find", module: new URL("./task.js", import.meta.url) };
+
+export function findView({ response = {} }: HttpInput, issues: Issues): View | undefined {
+	const { find, context = 2, mode } = response;
+	if (find === undefined) return response.context ? issues.add("response.context", "needs response.find") : undefined;
+	if (mode === "base64" || mode === "discard") issues.add("response.find", `cannot be given with mode "${mode}"`);
+	issues.checkRange("response.context", context, 0);
+	// Case is ignored anyway, and JavaScript has no such flag.
+	const pattern = find.replace(/^\(\?i\)/, "");
+	return {
+		field: "find",
+		name: "find",
+		takesLossyText: true,
+		async prepare(signal) {
+			warmUp(FIND, signal);
+			return whyNotAPattern(pattern);
+		},
+		async apply(body, scope) {
+			requireSuccess(scope);
+			requireText(body);
+			const options = { pattern, context, isMarkdown: body.format === "markdown" };
+			const { content, matches, cut } = await runTask<ReturnType<typeof run>>(FIND, body.data, options, scope.signal);
+			return { data: Buffer.from(content), format: "lines", cut, notes: { ...body.notes, matches } };
+		},
+	};
+}
+
+function whyNotAPattern(pattern: string): string | undefined {
+	// These would compile, and mean something else.
+	if (/\[:[a-z]+:\]|(?<!\\)\\([AZzh]|[pP]\{)/.test(pattern))
+		return "is a JavaScript regular expression, which has \\d, \\s, \\w, ^ and $, and no [:class:], \\p{…}, \\A or \\Z";
+	try {
+		return void new RegExp(pattern, "i");
+	} catch (error) {
+		return `${messageOf(error)}; to find ( [ { * + ? or . itself, put \\ before it`;
+	}
+}

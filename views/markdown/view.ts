@@ -1,0 +1,33 @@
+import type { HttpInput } from "../../input/schema.ts";
+import type { View } from "../../request-types.ts";
+import { joinNotices } from "../../support/errors.ts";
+import { isFileUrl } from "../../support/url.ts";
+import { requireWhole } from "../conditions.ts";
+import { runTask, warmUp } from "../pool.ts";
+import type { run } from "./convert.js";
+
+const FROM_HTML = { name: "markdown", module: new URL("./convert.js", import.meta.url) };
+const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.js", import.meta.url) };
+
+export function markdownView({ url: typed, response }: HttpInput): View | undefined {
+	if (response?.mode !== "markdown") return undefined;
+	// A folder's name may hold a # too.
+	const [, fragment = ""] = (isFileUrl(typed) ? /#([^/\\]*)$/ : /#(.*)/).exec(typed.trim()) ?? [];
+	return {
+		field: "mode",
+		name: "markdown",
+		takesLossyText: true,
+		prepare: async (signal) => void warmUp(FROM_HTML, signal),
+		async apply(body, { url, signal }) {
+			const isPdf = body.format === "binary" && body.data.subarray(0, 1024).includes("%PDF-");
+			const isMarkdown = body.format === "markdown";
+			if (!isPdf && body.format !== "html" && !(isMarkdown && fragment)) return body;
+			requireWhole(body);
+			const options = { url: URL.canParse(url) ? url : "", fragment, isMarkdown };
+			const page = await runTask<ReturnType<typeof run>>(isPdf ? FROM_PDF : FROM_HTML, body.data, options, signal);
+			const notice = joinNotices(body.notes.notice, page.notices.join(" "));
+			const notes = { ...body.notes, ...(notice && { notice }) };
+			return { data: Buffer.from(page.markdown), format: "markdown", cut: false, notes };
+		},
+	};
+}

@@ -1,0 +1,33 @@
+import type { Body, BodyNotes } from "../request-types.ts";
+import { joinNotices, reasonOf } from "../support/errors.ts";
+import { linearTask } from "./pool.ts";
+
+const MIB = 1024 * 1024;
+
+export const mayBeJson = ({ format, data }: Body) =>
+	format === "json" || format === "values" || (format === "text" && /^\s*[[{]/.test(data.toString("latin1", 0, 1024)));
+
+export const surveyJson = linearTask(
+	{ name: "the shape", module: new URL("./json/task.js", import.meta.url) },
+	2.5 * MIB,
+	() => import("./json/task.js"),
+);
+
+const outlineMarkdown = linearTask(
+	{ name: "the outline", module: new URL("./markdown/outline.js", import.meta.url) },
+	MIB,
+	() => import("./markdown/outline.js"),
+);
+
+/** What tells a model how to ask for a part of a body that it is not shown. */
+export async function survey(body: Body, signal: AbortSignal): Promise<BodyNotes> {
+	const field = body.format === "markdown" && !body.sealed ? "outline" : mayBeJson(body) && "shape";
+	if (!field) return {};
+	try {
+		const text =
+			field === "shape" ? (await surveyJson(body.data, signal)).shape : await outlineMarkdown(body.data, signal);
+		return text ? { [field]: text } : {};
+	} catch (error) {
+		return { notice: joinNotices(body.notes.notice, `no ${field}: ${reasonOf(error)}`) };
+	}
+}
