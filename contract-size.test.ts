@@ -38,7 +38,7 @@ describe("what every model turn pays for", () => {
 		check(JSON.parse(JSON.stringify(tool.parameters)));
 	});
 
-	test("has secrets last, and an open object, so that no provider makes it strict", () => {
+	test("has secrets last, and an open object, which strict mode cannot express", () => {
 		const { properties } = JSON.parse(JSON.stringify(tool.parameters));
 		expect([Object.keys(properties).at(-1), properties.body.properties.value]).toEqual(["secrets", { type: "object" }]);
 	});

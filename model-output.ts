@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { fullResult, isShownByPath, scriptResult } from "./output/full.ts";
-import { embeddedJson, minimalText, parseExactly } from "./output/minimal.ts";
+import { embeddedJson, minimalText } from "./output/minimal.ts";
 import { summarize } from "./output/summary.ts";
 import type { CallContext, DisplayFacts, HttpResult, Report } from "./request-types.ts";
 import { messageOf } from "./support/errors.ts";
+import { parseExactly } from "./support/json.ts";
 import { MAX_CONTENT_BYTES } from "./support/limits.ts";
 import { saveResultFile } from "./support/results-folder.ts";
 import { errorText } from "./support/tool-error.ts";

@@ -129,8 +129,17 @@ export interface BodyResult extends BodyNotes {
 
 export type DownloadResult = { saved: true; path: string; bytes: number; sha256: string } | { saved: false };
 
+/** How far `poll` or `pages` got. */
+export interface Repeats {
+	attempts?: number;
+	pages?: number;
+	nextUrl?: string;
+	/** The list of the pages before one that failed. */
+	pagesPath?: string;
+}
+
 /** A filtered saved body has `url` and `body` only; a response has `status`, `requestState` and `headers` too. */
-export interface HttpResult {
+export interface HttpResult extends Repeats {
 	status?: number;
 	statusText?: string;
 	url: string;
@@ -157,7 +166,7 @@ export interface HttpResult {
 	saveError?: string;
 }
 
-export interface ErrorDetails {
+export interface ErrorDetails extends Repeats {
 	code: ErrorCode;
 	phase: Phase;
 	message: string;
@@ -179,8 +188,8 @@ export interface DisplayFacts {
 }
 
 export interface Progress {
-	stage: "delay" | "upload" | "download" | "receive";
-	/** Bytes, or milliseconds for a delay. */
+	stage: "delay" | "upload" | "download" | "receive" | "poll" | "page";
+	/** Bytes, milliseconds for a delay, or the number of the attempt or the page. */
 	done: number;
 	total: number | undefined;
 	elapsedMs: number;
@@ -269,7 +278,8 @@ export interface ResponseHead {
 
 /** A hop that a step asks for. */
 export interface Proposal {
-	reason: "first" | "redirect";
+	/** A step proposes a redirect, or the answer to a challenge. Any other reason starts a new chain of hops. */
+	reason: "first" | "poll" | "page" | "redirect" | "challenge";
 	hop: Hop;
 	/** The names of the headers that stayed behind with their origin. */
 	dropped?: string[];
@@ -292,6 +302,8 @@ export interface HopRecord extends Proposal {
 	head?: ResponseHead;
 	receivedBytes: number;
 	decodedBytes: number;
+	/** Why a step did not act on the response. */
+	notice?: string;
 }
 
 export type AnsweredHop = HopRecord & { head: ResponseHead };
@@ -303,7 +315,7 @@ export interface HopResponse {
 	cancel(): void;
 }
 
-/** Something that happens around every hop. `chain` has the hops since the last one that no step proposed. */
+/** Something that happens around every hop. `chain` has the hops so far of this attempt. */
 export interface Step {
 	/** May change a hop before it goes, or throw to stop it. */
 	before?(proposal: Proposal, chain: HopRecord[]): Hop | Promise<Hop>;
@@ -403,6 +415,11 @@ export interface Reply {
 	notice?: string | undefined;
 	/** Why the call fails, whatever had arrived by then. */
 	failure?: unknown;
+	repeats?: Repeats;
+	/** When a page fails, it is the reply, and this is the list of those before it. */
+	earlierPages?: Body | undefined;
+	/** Whether the body is not what the views were asked for. */
+	isUnfiltered?: boolean;
 }
 
 /** A body that has been through every stage. */

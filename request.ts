@@ -1,27 +1,19 @@
 import type { HttpInput } from "./input/schema.ts";
 import { Transport } from "./pi-transport.ts";
-import { gate, isSealed, mapText, type Secrecy } from "./request/gate.ts";
+import { conclude } from "./request/conclusion.ts";
+import { describeFailure } from "./request/failure.ts";
+import { gate, type Secrecy } from "./request/gate.ts";
 import { Journal } from "./request/journal.ts";
 import { type CallPlan, planCall, type RequestPlan } from "./request/plan/call.ts";
 import { scopeOf } from "./request/scope.ts";
 import { describe, type Transcript } from "./request/transcript.ts";
-import type {
-	Body,
-	CallContext,
-	FileLock,
-	FinishedBody,
-	HopRecord,
-	Proposal,
-	Reply,
-	Report,
-	ViewScope,
-} from "./request-types.ts";
-import { type Provenance, present, ResponseReader, SavedBodies } from "./response-body.ts";
+import type { CallContext, FileLock, FinishedBody, HopRecord, Proposal, Reply, Report } from "./request-types.ts";
+import { ResponseReader, SavedBodies } from "./response-body.ts";
 import { listCaptures } from "./secrets/captures.ts";
 import type { Secrets } from "./secrets/secrets.ts";
 import type { Session } from "./secrets/session.ts";
 import { Deadline } from "./support/deadline.ts";
-import { isAbort, joinNotices, reasonOf } from "./support/errors.ts";
+import { Fault, isAbort, joinNotices, reasonOf } from "./support/errors.ts";
 import { impatient } from "./support/file-lock.ts";
 import { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
@@ -79,9 +71,18 @@ class Call {
 				await pause(plan.delayMs, this.#deadline.signal);
 			}
 			this.#deadline.start(plan.timeLimit);
-			return await this.#conclude(plan, await this.#obtain(plan));
+			return await conclude(await this.#obtain(plan), {
+				plan,
+				context: this.#context,
+				deadline: this.#deadline,
+				secrets: this.#secrets,
+				secrecy: this.#secrecy,
+				savedBodies: this.#savedBodies,
+				report: (reply, body) => this.#report(plan, reply, body),
+				needsFile: this.#needsFile,
+			});
 		} catch (failure) {
-			return this.#report(plan, { record: this.#journal.lastAnswer, failure }, undefined);
+			return this.#report(plan, this.#failed(failure));
 		} finally {
 			clearInterval(progress);
 			this.#deadline.dispose();
@@ -129,14 +130,55 @@ class Call {
 		}
 		const transport = new Transport(plan.connection, this.#deadline, plan.response.details === "diagnostic");
 		this.#transport = transport;
-		const reply = await this.#attempt({ reason: "first", hop: plan.firstHop }, plan, transport).catch(
-			(failure: unknown): Reply => ({ record: this.#journal.lastAnswer, failure }),
-		);
+		const attempt = (first: Proposal, silenceMs?: number): Promise<Reply> =>
+			this.#attempt(first, plan, transport, silenceMs).catch((failure: unknown) => this.#failed(failure));
+		if (!plan.repeat) return this.#keepState(plan, await attempt({ reason: "first", hop: plan.firstHop }));
+
+		const { signal } = this.#deadline;
+		const reply = await plan.repeat(plan.firstHop, {
+			// A turn with a large body is not held through a pause, or while the next page arrives.
+			attempt: (first, silenceMs) => attempt(first, silenceMs).finally(() => this.#reader.release()),
+			hangUp: () => transport.hangUp(),
+			scopeOf: (record, page) => scopeOf(record, plan, signal, page),
+			describe: (failure) => describeFailure(failure, this.#journal, plan.connection.proxy !== undefined),
+			signal,
+		});
+		const kept = await this.#keepState(plan, reply);
+		await this.#reader.makeRoomFor(reply.body?.data.length ?? 0);
+		return kept;
+	}
+
+	/** Sends a hop, and each that a step then proposes, and reads the last response. */
+	async #attempt(first: Proposal, plan: RequestPlan, transport: Transport, silenceMs?: number): Promise<Reply> {
+		const chain: HopRecord[] = [];
+		for (let proposal = first; ; ) {
+			let { hop } = proposal;
+			for (const step of plan.steps) hop = (await step.before?.({ ...proposal, hop }, chain)) ?? hop;
+			const record = this.#journal.add(proposal, hop);
+			const giveUp = () =>
+				transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
+			const silence = silenceMs && setTimeout(giveUp, silenceMs);
+			const response = await transport.send(record).finally(() => clearTimeout(silence));
+			chain.push(record);
+
+			let next: Proposal | undefined;
+			for (const step of plan.steps) next ??= await step.after?.(response.record, chain);
+			if (!next) return this.#reader.read(response, plan.response);
+			response.cancel();
+			proposal = next;
+		}
+	}
+
+	#failed(failure: unknown): Reply {
+		return { record: this.#journal.lastAnswer, failure };
+	}
+
+	/** Cookies from earlier hops are kept whatever became of the last. */
+	async #keepState({ firstHop, cookies }: RequestPlan, reply: Reply): Promise<Reply> {
+		if (!this.#journal.records.some(({ head }) => head)) return reply;
 		try {
-			// Cookies from earlier hops are kept whatever became of the last.
-			if (!this.#journal.records.some(({ head }) => head)) return reply;
-			this.#session?.keep(plan.firstHop.url.site.origin, await plan.cookies.additions(plan.firstHop));
-			await plan.cookies.writeBack(this.#withFileLock);
+			this.#session?.keep(firstHop.url.site.origin, await cookies.additions(firstHop));
+			await cookies.writeBack(this.#withFileLock);
 			return reply;
 		} catch (failure) {
 			// When the call ends in the wait for the jar's lock, the write stays in line.
@@ -146,71 +188,7 @@ class Call {
 		}
 	}
 
-	/** Sends a hop, and each that a step then proposes, and reads the last response. */
-	async #attempt(first: Proposal, { steps, response: plan }: RequestPlan, transport: Transport): Promise<Reply> {
-		const chain: HopRecord[] = [];
-		for (let proposal = first; ; ) {
-			let { hop } = proposal;
-			for (const step of steps) hop = (await step.before?.({ ...proposal, hop }, chain)) ?? hop;
-			const response = await transport.send(this.#journal.add(proposal, hop));
-			chain.push(response.record);
-
-			let next: Proposal | undefined;
-			for (const step of steps) next ??= await step.after?.(response.record, chain);
-			if (!next) return this.#reader.read(response, plan);
-			response.cancel();
-			proposal = next;
-		}
-	}
-
-	/** The body's way from text to its file: capture, then the stages of `present`, then save. */
-	async #conclude(plan: CallPlan, reply: Reply): Promise<Report> {
-		const { signal, abortSignal } = this.#deadline;
-		const { record } = reply;
-		const redactor = this.#secrets?.redactor;
-		const redact = async (body: Body, includeLate: boolean) =>
-			(await redactor?.redactBody(body, includeLate, abortSignal)) ?? body;
-		const provenance = this.#provenanceOf(plan, reply);
-		const scope: ViewScope =
-			record && "cookies" in plan
-				? scopeOf(record, plan, signal)
-				: { url: provenance.url, status: undefined, variables: async () => ({}), signal };
-
-		const isWhole = reply.failure === undefined || reply.body?.cut === false;
-		if (isWhole) await this.#secrets?.capture(reply.body, scope, provenance.origin);
-		const { captured, captureError } = this.#secrets?.remarks ?? {};
-		if (!reply.body || (plan.response.mode === "discard" && !captureError)) return this.#report(plan, reply, undefined);
-		let source: Body = { ...reply.body, sealed: reply.body.sealed || isSealed(scope.status, this.#secrecy) };
-		if (captured && "savedBody" in plan) {
-			// The file still holds the value that has now been captured.
-			source = await redact(source, false);
-			await this.#savedBodies.replace(plan.savedBody, await redact(source, true), provenance);
-		}
-
-		const views = isWhole ? plan.response.views : [];
-		const variables = async () =>
-			mapText(await scope.variables(), (text) => redactor?.redactText(text, false) ?? text, new Set());
-		const write = (body: Body) => this.#savedBodies.write(body, provenance);
-		const body = await present(
-			source,
-			{ ...plan.response, views },
-			{ ...scope, variables },
-			{ redact, write, shrinkImage: this.#context.shrinkImage },
-		);
-		const report = this.#report(plan, reply, body);
-		if (!this.#needsFile(report)) return report;
-		const standIn = await this.#savedBodies.standIn(body, provenance, signal);
-		return this.#report(plan, reply, { ...body, notes: { ...body.notes, ...standIn } });
-	}
-
-	#provenanceOf(plan: CallPlan, { record }: Reply): Provenance {
-		if ("savedBody" in plan) return { origin: plan.savedBody.about.origin ?? "", url: plan.savedBody.about.url ?? "" };
-		const url = record?.sent.url.href ?? "";
-		const shown = this.#secrets?.redactor.redactText(url) ?? url;
-		return { origin: plan.firstHop.url.site.origin, url: shown.replace(/\?.*/, "") };
-	}
-
-	#report(plan: CallPlan | undefined, reply: Reply, body: FinishedBody | undefined): Report {
+	#report(plan: CallPlan | undefined, reply: Reply, body?: FinishedBody): Report {
 		const remarks = this.#secrets?.remarks ?? {};
 		const { diagnostics } = this.#transport ?? {};
 		const transcript: Transcript = { journal: this.#journal, plan, reply, body, diagnostics, remarks };

@@ -28,6 +28,8 @@ const counted = (count: number | undefined, one: string, many: string) =>
 	count !== undefined && `${count} ${count === 1 ? one : many}`;
 
 export function progressLines({ stage, done, total, elapsedMs }: Progress, { theme }: View): Line[] {
+	if (stage === "poll" || stage === "page")
+		return [theme.fg("muted", joinFacts([`${stage === "poll" ? "attempt" : "page"} ${done}`, formatMs(elapsedMs)]))];
 	const filled = total ? Math.round(BAR_WIDTH * Math.min(1, done / total)) : 0;
 	const bar = total
 		? `${theme.fg("accent", "█".repeat(filled))}${theme.fg("dim", "░".repeat(BAR_WIDTH - filled))} `
@@ -42,7 +44,13 @@ export function progressLines({ stage, done, total, elapsedMs }: Progress, { the
 export function errorLines(error: ErrorDetails, view: View): Line[] {
 	const { theme, expanded } = view;
 	const { code, message, causeCode, issues, certificate, response } = error;
-	const facts = joinFacts([WAS_SENT[error.requestState.outcome], error.phase, formatMs(error.elapsedMs)]);
+	const facts = joinFacts([
+		WAS_SENT[error.requestState.outcome],
+		error.phase,
+		formatMs(error.elapsedMs),
+		counted(error.attempts, "attempt", "attempts"),
+		counted(error.pages, "page", "pages"),
+	]);
 	const lines: Line[] = [`${theme.fg("error", theme.bold(inertLine(code)))} ${theme.fg("muted", inertLine(facts))}`];
 	if (issues) {
 		lines.push(...issues.map((issue) => `${theme.fg("warning", inertLine(issue.path))} ${inert(issue.message)}`));
@@ -62,6 +70,8 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 	const { body = {}, download } = result;
 	const type = display?.contentType ?? result.headers?.find(({ name }) => name === "content-type")?.value;
 	const paths = {
+		next: result.nextUrl && hideCredentials(result.nextUrl),
+		"earlier pages": result.pagesPath,
 		captured: result.captured?.join(", "),
 		saved: download?.saved ? download.path : body.path,
 		source: body.sourcePath === body.path ? undefined : body.sourcePath,
@@ -113,6 +123,8 @@ function statusLine(
 		bytes !== undefined && `${formatBytes(bytes)}${body?.captureTruncated && !body.path ? ", partial" : ""}`,
 		type?.split(";")[0]?.slice(0, 80),
 		counted(redirects, "redirect", "redirects"),
+		counted(result.attempts, "attempt", "attempts"),
+		counted(result.pages, "page", "pages"),
 		counted(body?.matches, "match", "matches"),
 	]);
 	return `${theme.fg(colour, theme.bold(inertLine(title)))} ${theme.fg("muted", inertLine(facts))}`;

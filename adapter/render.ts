@@ -48,6 +48,8 @@ export function renderCall(args: unknown, theme: Theme): Component {
 		Array.isArray(field(args, "query")) && queryCount ? `+${queryCount} query` : "",
 		bodyType === "file" ? `← ${word(args, "body", "path")}` : bodyType,
 		word(args, "download", "path").replace(/^./, "→ $&"),
+		word(args, "poll", "until").replace(/^./, "until $&"),
+		field(args, "pages", "max") ? "pages" : "",
 		word(args, "response", "jq").replace(/^./, "jq $&"),
 		word(args, "response", "mode") === "markdown" ? "markdown" : "",
 		word(args, "response", "find").replace(/^./, "find $&"),

@@ -22,7 +22,12 @@ const FIELDS_BY_TYPE: Record<string, Record<string, string[]>> = {
 		multipart: ["parts", "boundary", "lineEnding", "closeBoundary"],
 	},
 	"body.parts.content": { text: ["value"], base64: ["value"], file: ["path"] },
-	auth: { basic: ["username", "password"], bearer: ["token"] },
+	auth: {
+		basic: ["username", "password"],
+		bearer: ["token"],
+		digest: ["username", "password"],
+		aws: ["username", "password", "token", "region", "service"],
+	},
 };
 
 const KEEPS_EMPTY_STRING = new Set(["value", "text", "filename", "username", "password"]);

@@ -54,8 +54,29 @@ export const inputSchema = Type.Object({
 		},
 		"json: an object in value, or any JSON in text. text, base64: text. form: entries. file: path",
 	),
-	auth: group({ type: oneOf(["basic", "bearer"]), username: text(), password: text(), token: text() }),
+	auth: group(
+		{
+			type: oneOf(["basic", "bearer", "digest", "aws"]),
+			username: text(),
+			password: text(),
+			token: text(),
+			region: text(),
+			service: text(),
+		},
+		"aws: username is the key id, password the secret key",
+	),
 	cookies: group({ value: text(), file: text("Netscape jar to read"), jarPath: text("Jar to write") }),
+	poll: group(
+		{ until: Type.String(about("jq, as $status == 200")), everyMs: integer() },
+		"Repeat a GET, also while the server is down",
+	),
+	pages: group(
+		{
+			max: Type.Integer(),
+			next: text("jq giving a URL, {param: value} or null; default the Link header"),
+		},
+		"response.jq gets the list of pages",
+	),
 	delayMs: integer(),
 	timeoutMs: integer(),
 	redirect: group({
@@ -103,6 +124,7 @@ export const inputSchema = Type.Object({
 
 export type HttpInput = Static<typeof inputSchema>;
 export type BodyInput = NonNullable<HttpInput["body"]>;
+export type AuthInput = NonNullable<HttpInput["auth"]>;
 export type SecretInput = Static<typeof secret>;
 export type PartInput = Static<typeof part>;
 
@@ -111,6 +133,7 @@ export const outputSchema = Type.Object({
 	status: integer(),
 	url: Type.String(),
 	headers: pairs,
+	nextUrl: text(),
 	body: group({
 		encoding: choice("utf8", "base64"),
 		content: text("Whole up to 1 MiB; JSON.parse it for JSON"),

@@ -56,6 +56,8 @@ export function minimalHeaders({ status = 0, headers = [] }: HttpResult, report:
 	const isPlainRead = asked.method === "GET" && isSuccess(status);
 	const isJson = /json/i.test(headerValue(headers, "content-type") ?? "");
 	return headers.filter(({ name, value }) => {
+		// They would describe only the last page.
+		if (result?.pages && isPlainRead && (name === "link" || name === "etag")) return false;
 		if (name === "content-type") return !body.impliesType;
 		if (name === "content-encoding") return body.isBytes;
 		// After a write, a strong one is what the next write or a multipart upload must quote.

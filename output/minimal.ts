@@ -34,7 +34,7 @@ export function minimalText(report: Report, shown: HttpResult, json: string | un
 		status,
 		...(report.asked.isRedirected && { url }),
 		...(essential.length > 0 && { headers: essential }),
-		...notices,
+		...near(notices),
 		...(download && { download: near(download) }),
 		...(hasBody && { body: { ...facts, ...(json !== undefined && { json: 0 }) } }),
 		...(resultFile && { resultFile: near(resultFile) }),
@@ -64,11 +64,3 @@ function withNearPaths<Fields extends object>(fields: Fields, cwd: string): Fiel
 	const near = paths.map(([name, path]) => [name, path.slice(start.length).replace(/^[~$]/, "./$&")]);
 	return { ...fields, ...Object.fromEntries(near) };
 }
-
-/** For a script that asks for this form. An integer that a number cannot hold comes as a string. */
-export const parseExactly = (text: string): object =>
-	JSON.parse(text, (_key, value: unknown, context?: { source?: string }) =>
-		typeof value === "number" && !Number.isSafeInteger(value) && /^-?\d+$/.test(context?.source ?? "")
-			? context?.source
-			: value,
-	);

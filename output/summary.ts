@@ -19,6 +19,7 @@ export function summarize(full: HttpResult): HttpResult {
 		const summary: HttpResult = {
 			...clipNotices(compact, room),
 			url: clip(url, room),
+			...(full.nextUrl && { nextUrl: clip(full.nextUrl, room * 4) }),
 			...(kept && { headers: kept }),
 			...(omitted > 0 && { headersOmitted: omitted }),
 			...(droppedHeaders && sizeOf(droppedHeaders) > room && { droppedHeaders: [clip(droppedHeaders.join(), room)] }),

@@ -5,7 +5,17 @@ import { clipNotices } from "../support/errors.ts";
 import { withoutData } from "../views/jq/messages.ts";
 
 /** Fields that hold our own words and paths. */
-const OWN_FIELDS = new Set(["outcome", "code", "phase", "sha256", "path", "sourcePath", "captured", "jqInput"]);
+const OWN_FIELDS = new Set([
+	"outcome",
+	"code",
+	"phase",
+	"sha256",
+	"path",
+	"sourcePath",
+	"pagesPath",
+	"captured",
+	"jqInput",
+]);
 
 export interface Secrecy {
 	redactor: Redactor | undefined;

@@ -25,10 +25,17 @@ export class Journal {
 		return this.records.at(-1)?.phase ?? (this.#delay ? "delay" : "prepare");
 	}
 
-	/** The last hop written, if it was answered. An earlier hop's answer does not belong with the request's state. */
+	/** The last hop written in this attempt, if it was answered. An earlier answer does not belong with its failure. */
 	get lastAnswer(): AnsweredHop | undefined {
-		const last = this.records.findLast(({ writtenAt }) => writtenAt !== undefined);
+		const latest = this.records.at(-1);
+		const last = latest && this.chainTo(latest).findLast(({ writtenAt }) => writtenAt !== undefined);
 		return isAnswered(last) ? last : undefined;
+	}
+
+	/** The hops of the attempt that `last` belongs to, up to it. */
+	chainTo(last: HopRecord): HopRecord[] {
+		const earlier = this.records.slice(0, this.records.indexOf(last) + 1);
+		return earlier.slice(earlier.findLastIndex(({ reason }) => reason !== "redirect" && reason !== "challenge"));
 	}
 
 	get requestState(): RequestState {
@@ -49,6 +56,11 @@ export class Journal {
 		if (!last) {
 			const elapsedMs = since(this.#delay?.startedAt ?? 0);
 			return this.#delay && { stage: "delay", done: elapsedMs, total: this.#delay.ms, elapsedMs };
+		}
+		const { reason, startedAt } = this.records[0] ?? last;
+		if (reason === "poll" || reason === "page") {
+			const done = this.records.filter((record) => record.reason === reason).length;
+			return { stage: reason, done, total: undefined, elapsedMs: since(startedAt) };
 		}
 		const { head, phase, sent, writtenAt = 0 } = last;
 		if (head) {

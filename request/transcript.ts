@@ -8,6 +8,7 @@ import type {
 	Reply,
 	Report,
 } from "../request-types.ts";
+import { joinNotices } from "../support/errors.ts";
 import { fromWire, headerValue } from "../support/headers.ts";
 import { msSince } from "../support/time.ts";
 import { describeFailure } from "./failure.ts";
@@ -33,12 +34,14 @@ export function describe(transcript: Transcript): Report {
 	const { mode = "auto", details = "compact", isDetailsGiven = false, headers } = plan?.response ?? {};
 	const sentOrigin = headerValue(record?.sent.headers ?? [], "origin") !== undefined;
 	const contentType = record && headerValue(record.head.headers, "content-type");
-	const redirects = record ? redirectsBefore(record, journal.records) : [];
+	const redirects = record ? redirectsIn(journal.chainTo(record)) : [];
 	const isRedirected = redirects.length > 0 && redirects[0]?.url !== record?.sent.url.href;
 	const savedBody = plan && "savedBody" in plan && failure === undefined && plan.savedBody;
 	const proxyGiven = plan && "connection" in plan && plan.connection.proxy !== undefined;
 	return {
-		...(failure !== undefined && { error: describeFailure(failure, journal, proxyGiven === true) }),
+		...(failure !== undefined && {
+			error: { ...describeFailure(failure, journal, proxyGiven === true), ...reply.repeats },
+		}),
 		...(record && { result: describeAnswer(record, redirects, transcript) }),
 		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
 		...(body && { body }),
@@ -53,8 +56,7 @@ export function describe(transcript: Transcript): Report {
 	};
 }
 
-function redirectsBefore(last: HopRecord, records: HopRecord[]): RedirectRecord[] {
-	const chain = records.slice(0, records.indexOf(last) + 1);
+function redirectsIn(chain: HopRecord[]): RedirectRecord[] {
 	return chain.flatMap(({ sent, head }, index) => {
 		if (!head || chain[index + 1]?.reason !== "redirect") return [];
 		const location = fromWire(headerValue(head.headers, "location") ?? "");
@@ -66,6 +68,7 @@ function describeAnswer(record: AnsweredHop, redirects: RedirectRecord[], transc
 	const { journal, plan, reply, diagnostics, remarks } = transcript;
 	const { head, sent, receivedBytes, decodedBytes } = record;
 	const { requestState } = journal;
+	const notice = joinNotices(record.notice, reply.notice);
 	const dropped = new Set(journal.records.flatMap((each) => each.dropped ?? []));
 	const result: HttpResult = {
 		status: head.status,
@@ -74,7 +77,8 @@ function describeAnswer(record: AnsweredHop, redirects: RedirectRecord[], transc
 		headers: head.headers.map(({ name, value }) => ({ name, value: fromWire(value) })),
 		...(dropped.size > 0 && { droppedHeaders: [...dropped] }),
 		...((record.uploadPending || record.sentBytes < (sent.body?.length ?? 0)) && { uploadIncomplete: true }),
-		...(reply.notice && { notice: reply.notice }),
+		...(reply.failure === undefined && reply.repeats),
+		...(notice && { notice }),
 		...remarks,
 		...(reply.download && { download: reply.download }),
 	};

@@ -31,7 +31,7 @@ export class Placeholders {
 			if (this.#holdsSecret(() => this.#fillFields(header, "value"))) this.inHeaders.add(header);
 		}
 		for (const pair of [...(input.query ?? []), ...(connection?.proxyHeaders ?? [])]) this.#fillFields(pair, "value");
-		this.#fillFields(auth, "username", "password", "token");
+		this.#fillFields(auth, "username", "password", "token", "region", "service");
 		this.#fillFields(cookies, "value");
 		this.#fillFields(tls, "clientKeyPassphrase");
 		this.inBody = this.#holdsSecret(() => input.body && this.#fillBody(input.body));

@@ -99,7 +99,7 @@ export class Secrets {
 
 	/** Such a placeholder would go out as it is, and the server's refusal would not say why. */
 	#refuseUndeclared(input: HttpInput, declared: Declared[], issues: Issues): void {
-		const { secrets, response, ...request } = input;
+		const { secrets, response, poll, pages, ...request } = input;
 		const known = [...this.#known, ...this.#context.settings.secrets];
 		const credentials = [
 			input.auth?.token,

@@ -7,6 +7,8 @@ const CODE_OF_FIELD = new Map<string, ErrorCode>([
 	["query", "HTTP_INVALID_URL"],
 	["requestTarget", "HTTP_INVALID_URL"],
 	["pathAsIs", "HTTP_INVALID_URL"],
+	["poll", "HTTP_INVALID_URL"],
+	["pages", "HTTP_INVALID_URL"],
 	["redirect", "HTTP_INVALID_URL"],
 	["headers", "HTTP_INVALID_HEADERS"],
 	["body", "HTTP_INVALID_BODY"],

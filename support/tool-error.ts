@@ -20,7 +20,8 @@ export function errorText(details: ErrorDetails): string {
 			room -= Buffer.byteLength(JSON.stringify(issue));
 			return room >= 0;
 		});
-	return JSON.stringify({ error: { ...details, message: clip(details.message, 800), issues } });
+	const nextUrl = details.nextUrl && clip(details.nextUrl, 8000);
+	return JSON.stringify({ error: { ...details, message: clip(details.message, 800), nextUrl, issues } });
 }
 
 /** The error for a call that is refused before the core is reached. */

@@ -286,7 +286,7 @@ describe("markdown", () => {
 	test("reads a PDF, or one page of it", async () => {
 		const pdf = pdfOf(["First page", "Second page"]);
 		expect((await markdown(pdf, "application/pdf")).content).toMatch(/First page.*Second page/s);
-		expect((await markdown(pdf, "text/plain", "/#page=2")).content).toBe("# Page 2\n\nSecond page");
+		expect((await markdown(pdf, "text/plain", "/#page=2")).content).toBe("# Page 2\nSecond page");
 	});
 
 	test("says that a PDF has no text", async () => {

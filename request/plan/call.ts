@@ -10,11 +10,14 @@ import { headerValue, isToken } from "../../support/headers.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { hasCredentials, isFileUrl, isHttp, parseUrl, withQuery, withScheme } from "../../support/url.ts";
 import type { ConnectionPlan } from "../../transport/route.ts";
+import { authSteps } from "../steps/auth.ts";
 import { cookieStep } from "../steps/cookies.ts";
 import { checkAllowedHosts, policyStep } from "../steps/policy.ts";
 import { type RedirectPolicy, redirectStep } from "../steps/redirect.ts";
+import type { Repeater } from "../steps/repeat.ts";
 import { planConnection } from "./connection.ts";
 import { planHeaders } from "./headers.ts";
+import { planRepeat } from "./repeat.ts";
 import { planResponse } from "./response.ts";
 
 const DEFAULT_TIMEOUT_MS = 30_000;
@@ -31,6 +34,7 @@ export interface RequestPlan extends Common {
 	firstHop: Hop;
 	/** In the order in which they see each hop. */
 	steps: Step[];
+	repeat: Repeater | undefined;
 	connection: ConnectionPlan;
 	cookies: CookieStore;
 }
@@ -81,13 +85,19 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	const redirect = planRedirects(input, secrets?.places.inBody ?? false, issues);
 	const routing = planConnection(input, context, issues);
 	const common = await planCommon(input.download !== undefined || body?.readsFiles === true);
+	const repeat = await planRepeat(input, method, routing.connectTimeoutMs, issues, deadline.signal);
 	if (!url) return undefined;
 	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
 	const connection = { ...routing, firstSite: url.site };
 	issues.addIfAny("session", session?.whyNotTo(url.site.origin));
 	if (settings.allowHosts) checkAllowedHosts(settings.allowHosts, input, connection, issues);
-	const steps = [policyStep(input, context, secrets, deadline), cookieStep(cookies), redirectStep(redirect)];
-	return { ...common, firstHop, steps, cookies, connection };
+	const steps = [
+		policyStep(input, context, secrets, deadline),
+		cookieStep(cookies),
+		...(await authSteps(input, url.site, deadline)),
+		redirectStep(redirect),
+	];
+	return { ...common, firstHop, steps, repeat, cookies, connection };
 }
 
 function planUrl({ url: typed, pathAsIs = false, query = [] }: HttpInput): RequestUrl {

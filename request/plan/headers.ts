@@ -1,8 +1,9 @@
 import { createRequire } from "node:module";
 import type { HttpInput } from "../../input/schema.ts";
 import type { BodySource, Pair, WireHeader } from "../../request-types.ts";
-import { basicCredential, checkHeaders, checkHeaderText, headerValue, isNamed, toWire } from "../../support/headers.ts";
+import { checkHeaders, checkHeaderText, headerValue, isNamed, toWire } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
+import { authorizationOf } from "../steps/auth.ts";
 
 const { version } = createRequire(import.meta.url)("../../package.json") as { version: string };
 
@@ -94,16 +95,6 @@ function checkFraming(headers: Pair[], method: string, body: BodySource | undefi
 		if (isNamed(header, "host") && header.value.trim() === "")
 			issues.add(`headers[${index}]`, "Host must not be empty");
 	});
-}
-
-function authorizationOf({ auth, headers = [] }: HttpInput, issues: Issues): string | undefined {
-	if (!auth) return undefined;
-	if (headerValue(headers, "authorization") !== undefined)
-		issues.add("auth", "cannot be given with an Authorization header");
-	const { username = "", password = "", token = "" } = auth;
-	if (username.includes(":")) issues.add("auth.username", "cannot hold a colon, which ends the name in Basic");
-	checkHeaderText(token, "auth.token", issues);
-	return auth.type === "basic" ? basicCredential(username, password) : `Bearer ${token}`;
 }
 
 function rangeOf({ transfer, headers = [] }: HttpInput, issues: Issues): string | undefined {

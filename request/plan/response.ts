@@ -48,7 +48,8 @@ export function planResponse(
 		maxBytes,
 		maxEvents,
 		views,
-		needsWholeBody: views.length > 0 || input.secrets?.some(({ capture }) => capture !== undefined) === true,
+		needsWholeBody:
+			views.length > 0 || Boolean(input.poll ?? input.pages ?? input.secrets?.some(({ capture }) => capture)),
 		headers: (["all", "none"] as const).find((word) => names?.includes(word)) ?? names,
 		// With a download this applies only to a body that is shown instead of saved.
 		decompress: decompress || (input.download !== undefined && input.secrets !== undefined),

@@ -41,7 +41,7 @@ export function policyStep(
 	return {
 		async before({ reason, hop }) {
 			const { site } = hop.url;
-			if (reason === "redirect") {
+			if (reason === "redirect" || reason === "page") {
 				const isAllowed = !settings.allowHosts || coversSite(settings.allowHosts, site);
 				const refusal = isAllowed ? secrets?.whyNot(hop, input) : notAllowed(site.host);
 				if (refusal) throw new Fault("HTTP_REDIRECT_DISALLOWED", refusal);

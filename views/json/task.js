@@ -1,4 +1,4 @@
-import { NotJson, scanJson } from "./scan.js";
+import { NotJson, scanJson, withoutGuard } from "./scan.js";
 import { Shape } from "./shape.js";
 
 /**
@@ -9,7 +9,7 @@ import { Shape } from "./shape.js";
 export function run(input) {
 	const root = new Shape();
 	try {
-		const count = scanJson(input, root);
+		const count = scanJson(withoutGuard(input), root);
 		return count === 0 ? { count } : { count, shape: (count > 1 ? `${count} lines of ` : "") + root.describe() };
 	} catch (error) {
 		if (error instanceof NotJson) return { count: 0 };

@@ -1,0 +1,73 @@
+import type { Body, CallContext, FinishedBody, Reply, Report, ViewScope } from "../request-types.ts";
+import { type Provenance, present, type SavedBodies } from "../response-body.ts";
+import type { Secrets } from "../secrets/secrets.ts";
+import type { Deadline } from "../support/deadline.ts";
+import { joinNotices, messageOf } from "../support/errors.ts";
+import { isSealed, mapText, type Secrecy } from "./gate.ts";
+import type { CallPlan } from "./plan/call.ts";
+import { scopeOf } from "./scope.ts";
+
+/** What the end of a call needs of it. */
+export interface Ending {
+	plan: CallPlan;
+	context: CallContext;
+	deadline: Deadline;
+	secrets: Secrets | undefined;
+	secrecy: Secrecy;
+	savedBodies: SavedBodies;
+	report(reply: Reply, body?: FinishedBody): Report;
+	needsFile(report: Report): boolean;
+}
+
+/** Takes a reply's body the rest of its one way: capture, the stages of `present`, and save. */
+export async function conclude(given: Reply, ending: Ending): Promise<Report> {
+	const { plan, context, deadline, secrets, secrecy, savedBodies, report } = ending;
+	const { signal } = deadline;
+	const { redactor } = secrecy;
+	const provenance = provenanceOf(given, ending);
+	const redact = async (body: Body, includeLate: boolean) =>
+		(await redactor?.redactBody(body, includeLate, deadline.abortSignal)) ?? body;
+	const write = (body: Body) => savedBodies.write(body, provenance);
+	const reply = given.earlierPages ? await withPagesSaved(given, write(await redact(given.earlierPages, true))) : given;
+	const scope: ViewScope =
+		reply.record && "cookies" in plan
+			? scopeOf(reply.record, plan, signal, reply.repeats?.pages)
+			: { url: provenance.url, status: undefined, variables: async () => ({}), signal };
+
+	// A call can fail with a whole body in hand, as when its jar cannot be written.
+	const isWhole = reply.failure === undefined || (reply.body?.cut === false && !signal.aborted);
+	if (isWhole) await secrets?.capture(reply.body, scope, provenance.origin);
+	const { captured, captureError } = secrets?.remarks ?? {};
+	if (!reply.body || (plan.response.mode === "discard" && !captureError)) return report(reply);
+	let source: Body = { ...reply.body, sealed: reply.body.sealed || isSealed(scope.status, secrecy) };
+	if (captured && "savedBody" in plan) {
+		// The file still holds the value that has now been captured.
+		source = await redact(source, false);
+		await savedBodies.replace(plan.savedBody, await redact(source, true), provenance);
+	}
+
+	const views = isWhole && !reply.isUnfiltered ? plan.response.views : [];
+	const hideEarly = (text: string) => redactor?.redactText(text, false) ?? text;
+	const viewScope = { ...scope, variables: async () => mapText(await scope.variables(), hideEarly, new Set()) };
+	const presenter = { redact, write, shrinkImage: context.shrinkImage };
+	const body = await present(source, { ...plan.response, views }, viewScope, presenter);
+	const inline = report(reply, body);
+	if (!ending.needsFile(inline)) return inline;
+	return report(reply, { ...body, notes: { ...body.notes, ...(await savedBodies.standIn(body, provenance, signal)) } });
+}
+
+function provenanceOf({ record }: Reply, { plan, secrecy }: Ending): Provenance {
+	if ("savedBody" in plan) return { origin: plan.savedBody.about.origin ?? "", url: plan.savedBody.about.url ?? "" };
+	const url = record?.sent.url.href ?? "";
+	const shown = secrecy.redactor?.redactText(url) ?? url;
+	return { origin: plan.firstHop.url.site.origin, url: shown.replace(/\?.*/, "") };
+}
+
+const withPagesSaved = (reply: Reply, saving: Promise<string>): Promise<Reply> =>
+	saving.then(
+		(pagesPath) => ({ ...reply, repeats: { ...reply.repeats, pagesPath } }),
+		(error: unknown) => ({
+			...reply,
+			notice: joinNotices(reply.notice, `the earlier pages were not saved: ${messageOf(error)}`),
+		}),
+	);

@@ -1,0 +1,76 @@
+import type { ErrorDetails, Reply } from "../../request-types.ts";
+import { Fault, isAbort, joinNotices, messageOf } from "../../support/errors.ts";
+import { headerValue } from "../../support/headers.ts";
+import { MAX_TIMER_MS } from "../../support/issues.ts";
+import { pause } from "../../support/time.ts";
+import { runFilter } from "../../views/jq/filter.ts";
+import { withoutData } from "../../views/jq/messages.ts";
+import type { Repeater } from "./repeat.ts";
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+const PAUSE_GROWTH = 1.5;
+
+/** No wait mends a request that the server will not take. */
+const HOPELESS_STATUSES = new Set([400, 401, 403, 405]);
+
+const NOT_UP_YET = new Set(["HTTP_CONNECT_FAILED", "HTTP_DNS_FAILED", "HTTP_REQUEST_FAILED", "HTTP_TIMEOUT"]);
+/** A port forwarder accepts a connection, and drops it when nothing is behind it yet, even in a TLS handshake. */
+const DROPPED = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET", "UND_ERR_RES_CONTENT_LENGTH_MISMATCH"]);
+
+const isWorthRetrying = ({ code, phase, causeCode = "" }: ErrorDetails) =>
+	phase !== "proxy" && (NOT_UP_YET.has(code) || DROPPED.has(causeCode));
+
+export function poll(until: string, everyMs: number | undefined, silenceMs: number): Repeater {
+	return async (hop, { attempt, hangUp, scopeOf, describe, signal }) => {
+		let last: Reply = {};
+		let untilError: string | undefined;
+		let attempts = 0;
+		for (let pauseMs = FIRST_PAUSE_MS; !signal.aborted; pauseMs = Math.min(pauseMs * PAUSE_GROWTH, LONGEST_PAUSE_MS)) {
+			const reply = { ...(await attempt({ reason: "poll", hop }, silenceMs)), repeats: { attempts: ++attempts } };
+			// An attempt that the end of the call cut short says less than the one before it.
+			if (!signal.aborted || attempts === 1) last = reply;
+			if (signal.aborted) break;
+			const { record, body, failure } = reply;
+			if (failure !== undefined && !isWorthRetrying(describe(failure))) return reply;
+			if (failure === undefined && record) {
+				try {
+					if (isTrue((await runFilter(until, body, scopeOf(record))).output)) return reply;
+					untilError = undefined;
+				} catch (error) {
+					// The filter read the body before redaction.
+					if (!signal.aborted) untilError = withoutData(messageOf(error));
+				}
+				const { status } = record.head;
+				if (HOPELESS_STATUSES.has(status))
+					return {
+						...reply,
+						notice: joinNotices(reply.notice, `poll.until was not met, and a ${status} ends the poll`),
+					};
+			}
+			hangUp();
+			await pause(Math.max(everyMs ?? pauseMs, retryAfterMs(reply)), signal).catch(() => {});
+		}
+
+		const repeats = { attempts };
+		if (isAbort(signal.reason)) return { repeats, failure: signal.reason };
+		const lastFailure =
+			last.failure === undefined || last.failure === signal.reason ? undefined : describe(last.failure);
+		const message = joinNotices(
+			`${messageOf(signal.reason)}, and poll.until was not met`,
+			lastFailure && `the last attempt: ${lastFailure.message}`,
+			untilError && `poll.until: ${untilError}`,
+		);
+		const cause = last.failure instanceof Fault ? last.failure.facts.cause : last.failure;
+		return { ...last, repeats, failure: new Fault("HTTP_TIMEOUT", message, { ...signal.reason.facts, cause }) };
+	};
+}
+
+/** A filter that gives a value for each of several things is waiting for all of them. */
+const isTrue = (output: Buffer) => output.length > 0 && !/^(false|null)$/m.test(output.toString());
+
+function retryAfterMs({ record }: Reply): number {
+	const value = headerValue(record?.head.headers ?? [], "retry-after") ?? "";
+	const ms = /^\d+(\.\d+)?$/.test(value) ? Number(value) * 1000 : Date.parse(value) - Date.now();
+	return Math.min(ms || 0, MAX_TIMER_MS);
+}

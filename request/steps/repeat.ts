@@ -1,0 +1,15 @@
+import type { AnsweredHop, ErrorDetails, Hop, Proposal, Reply, ViewScope } from "../../request-types.ts";
+
+/** What a call lends to a step that wraps the whole attempt. */
+export interface Requester {
+	/** Makes one attempt, redirects and all. It never rejects. With `silenceMs`, each hop must be answered in that time. */
+	attempt(first: Proposal, silenceMs?: number): Promise<Reply>;
+	/** Closes the connection, which the server might otherwise close just as the next request is written. */
+	hangUp(): void;
+	scopeOf(record: AnsweredHop, page?: number): ViewScope;
+	describe(failure: unknown): ErrorDetails;
+	signal: AbortSignal;
+}
+
+/** Makes all of a call's attempts, and gives the one reply that stands for them. */
+export type Repeater = (first: Hop, requester: Requester) => Promise<Reply>;
