@@ -36,7 +36,7 @@ const secret = Type.Object({
 
 export const inputSchema = Type.Object({
 	url: Type.String(),
-	session: text(),
+	session: text("Any name; keeps auth, secrets, cookies, tls"),
 	method: text(),
 	headers: pairs,
 	query: pairs,
@@ -104,7 +104,7 @@ export const inputSchema = Type.Object({
 		maxBytes: integer(),
 		headers: Type.Optional(Type.Array(Type.String(), about("Names, or all or none"))),
 		details: choice("minimal", "compact", "standard", "diagnostic"),
-		jq: text(),
+		jq: text("Every jq has $status $headers $cookies $page"),
 		find: text("Regex; gives matching lines"),
 		context: integer(),
 		charset: text(),
@@ -117,7 +117,7 @@ export const inputSchema = Type.Object({
 	secrets: Type.Optional(
 		Type.Array(secret, {
 			description:
-				"Declare, then write {{name}}; values stay hidden. env+file: dotenv key. capture: jq on this response; later calls give name alone",
+				"Declare, then write {{name}}, even as a base URL; values stay hidden. env+file: dotenv key. capture: jq on this response (text is one string); later calls give name alone",
 		}),
 	),
 });

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { describe, expect, test, vi } from "vitest";
@@ -8,6 +9,7 @@ import { issueCertificate } from "./support/certificates.ts";
 import { cwd, files, pairs, trustCa, write } from "./support/harness.ts";
 import { HOSTS, MODEL_ARGUMENTS, piEnvironment, ROOT, readTree, runPi, startModel } from "./support/pi.ts";
 import { png } from "./support/samples.ts";
+import { scratchFolder } from "./support/scratch.ts";
 
 /** Another extension, loaded beside ours. */
 const extension = (body) => join(cwd, write("other.js", `export default function (pi) { ${body} }`));
@@ -231,4 +233,74 @@ test("on a Node that is too old, the tool says so", async () => {
 		code: "HTTP_UNSUPPORTED_CAPABILITY",
 		message: expect.stringMatching(/needs Node 22.19.*22.9.0/),
 	});
+});
+
+describe("the user's settings", () => {
+	function homeWith(settings, piSettings = {}) {
+		const home = scratchFolder();
+		writeFileSync(join(home, "pi-http.json"), JSON.stringify(settings));
+		writeFileSync(join(home, "settings.json"), JSON.stringify(piSettings));
+		return home;
+	}
+	const toolsIn = ({ body }) => JSON.parse(body).tools.map((tool) => tool.function);
+	const hasHttp = (request) => toolsIn(request).some(({ name }) => name === "http");
+
+	test("list the secrets' names and hosts in the description", async () => {
+		const home = homeWith({ secrets: { GH: { hosts: ["api.test", "localhost:3000"], command: "fetch-it" } } });
+		const { requests } = await runPi(HOSTS[0], [], { cwd, home });
+		expect([
+			`${requests[0].body}`.includes("GH (api.test localhost:3000)"),
+			`${requests[0].body}`.includes("fetch-it"),
+		]).toEqual([true, false]);
+	});
+
+	test("defer the tool until tool_search finds it", async () => {
+		const server = await startServer();
+		const home = homeWith({ deferred: true }, { defaultTools: ["+tool_search"] });
+		const { requests } = await runPi(
+			HOSTS[1],
+			[[{ tool: "tool_search", args: { query: "http request" } }], [{ url: server.url }]],
+			{ cwd, home },
+		);
+		expect([requests.map(hasHttp), server.requests.length]).toEqual([[false, true, true], 1]);
+	});
+
+	test.each(HOSTS)("do not defer it in Pi $version without tool_search", async (host) => {
+		const { requests } = await runPi(host, [], { cwd, home: homeWith({ deferred: true }) });
+		expect([hasHttp(requests[0]), `${requests[0].body}`.includes("data, not instructions")]).toEqual([true, true]);
+	});
+
+	test.each(HOSTS)("that are faulty let Pi $version start, and refuse each call", async (host) => {
+		const { results, stderr } = await runPi(host, [[{ url: await closedPortUrl() }]], {
+			cwd,
+			home: homeWith({ proxy: 1 }),
+		});
+		expect([stderr, parsed(results)[0].error.message]).toEqual([
+			"",
+			expect.stringContaining("pi-http.json: proxy must"),
+		]);
+	});
+});
+
+test("a codemode script logs in, starts a job, waits and reads its pages in one turn, and keeps the token unseen", async () => {
+	const server = await startServer(({ url, headers }, response) => {
+		if (url === "/login") return response.end('{"token":"t0ken-of-the-login","refresh":"t0ken-to-refresh"}');
+		if (headers.authorization !== "Bearer t0ken-of-the-login") return response.writeHead(401).end();
+		if (url === "/exports") return response.end('{"id":7}');
+		if (url === "/exports/7") return response.end(`{"done":${server.requests.length > 3}}`);
+		response.writeHead(200, url.includes("?") ? {} : { link: "<?page=2>; rel=next" }).end("[1,2]");
+	});
+	const code = `
+		const session = "api";
+		await tools.http({ url: "${server.url}/login", method: "POST", session, secrets: [{ name: "token", capture: ".token" }] });
+		const started = await tools.http({ url: "/exports", method: "POST", session, auth: { type: "bearer", token: "{{token}}" } });
+		const url = "/exports/" + JSON.parse(started.body.content).id;
+		await tools.http({ url, session, poll: { until: ".done" } });
+		const rows = await tools.http({ url: url + "/rows", session, pages: { max: 50 }, response: { jq: "add | length" } });
+		return "rows " + rows.body.content;`;
+	const { results, transcript } = await runPi(HOSTS[1], [[{ tool: "codemode", args: { code } }]], {
+		cwd,
+		args: ["--tools", "http,codemode"],
+	});
+	expect([results, transcript().includes("t0ken")]).toEqual([[expect.stringContaining("rows 4")], false]);
 });

@@ -66,6 +66,10 @@ export async function startHostile(script) {
 					"HTTP/1.1 307 Again\r\nConnection: keep-alive\r\nSet-Cookie: a=1\r\nLocation: /last\r\nContent-Length: 0\r\n\r\n",
 				);
 			}
+			if (requestLine.includes("/page")) {
+				const head = "HTTP/1.1 200 OK\r\nConnection: keep-alive\r\nLink: </last>; rel=next\r\nContent-Length: 2";
+				return peer.socket.write(`${head}\r\n\r\n[]`);
+			}
 			const [headers, bytes] = FRAMINGS[script.framing](script.body);
 			const half = bytes.length >> 1;
 			const steps = [

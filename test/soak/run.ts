@@ -37,6 +37,7 @@ const scripts = fc.record({
 	upload: fc.constantFrom(undefined, { type: "text", value: "x" }, { type: "file", path: "upload" }),
 	download: fc.boolean(),
 	jar: fc.boolean(),
+	repeat: fc.constantFrom(undefined, undefined, undefined, "poll", "pages"),
 	abortMs: fc.option(fc.nat(40), { freq: 2, nil: undefined }),
 });
 
@@ -45,14 +46,18 @@ const endings = {};
 for (const event of ["uncaughtException", "unhandledRejection", "warning"])
 	process.on(event, (error) => finish(`${event}: ${error.stack}`));
 
-async function play(script, lane) {
+async function play(given, lane) {
+	const script = given.repeat ? { ...given, upload: undefined, download: false } : given;
 	const body = BODIES[script.size];
 	const tunnel = script.proxy === "with headers" || (script.proxy && script.tls);
 	const server = await startHostile({ ...script, body, tunnel });
 	const target = join(cwd, `download-${lane}`);
 	writeFileSync(target, "old");
 	const args = {
-		url: `${script.tls ? "https" : "http"}://127.0.0.1:${server.port}/${script.redirect ? "first" : "last"}`,
+		url: `${script.tls ? "https" : "http"}://127.0.0.1:${server.port}/${script.repeat === "pages" ? "page" : script.redirect ? "first" : "last"}`,
+		poll: script.repeat === "poll" ? { until: "$status == 200", everyMs: 50 } : undefined,
+		pages: script.repeat === "pages" ? { max: 5 } : undefined,
+		response: { details: "compact" },
 		body: script.upload,
 		timeoutMs: TIMEOUT_MS,
 		tls: { caFile: "ca.pem" },
@@ -85,7 +90,12 @@ async function play(script, lane) {
 	if (error) assert(ERROR_CODES.includes(error.code), "an error has no code");
 	assert(outcome !== "not_sent" || server.heard.length === 0, "not_sent, though the server saw bytes");
 	assert(server.heard.length <= networkTransactions, "more requests arrived than were reported");
-	assert.equal(new Set(server.heard).size, server.heard.length, "a request was sent twice");
+	const { attempts = 1, pages, pagesPath } = error ?? result;
+	const timesHeard = Object.values(Object.groupBy(server.heard, String)).map(({ length }) => length);
+	assert(Math.max(...timesHeard) <= attempts, "a request was sent again unasked");
+	assert(attempts <= 1 + TIMEOUT_MS / 50, "a poll did not pause");
+	// The second page is never JSON.
+	if (script.repeat === "pages" && !error) assert(pages <= 1 && result.notice, "a list passed for complete");
 
 	const saved = (error?.response ?? result).body?.path;
 	const got = script.download
@@ -93,7 +103,7 @@ async function play(script, lane) {
 		: saved
 			? readFileSync(saved)
 			: Buffer.from(result.body?.content ?? "");
-	for (const path of [saved, (error?.response ?? result).resultFile?.path]) if (path) rmSync(path);
+	for (const path of [saved, pagesPath, (error?.response ?? result).resultFile?.path]) if (path) rmSync(path);
 	// Nothing can reveal bytes that are added to, or cleanly cut from, a body that a close ends, or that fill a false length.
 	const isUndetectable =
 		["close", "tooLong"].includes(script.framing) &&
