@@ -10,8 +10,8 @@ const flag = (description?: string) => Type.Optional(Type.Boolean(about(descript
 const list = <Item extends TSchema>(item: Item) => Type.Optional(Type.Array(item));
 const group = <Fields extends Record<string, TSchema>>(fields: Fields, description?: string) =>
 	Type.Optional(Type.Object(fields, about(description)));
-const oneOf = <const Values extends readonly string[]>(values: Values, description?: string) =>
-	Type.Unsafe<Values[number]>({ type: "string", enum: values, ...about(description) });
+const oneOf = <const Values extends readonly string[]>(values: Values) =>
+	Type.Unsafe<Values[number]>({ type: "string", enum: values });
 const choice = <const Values extends readonly string[]>(...values: Values) => Type.Optional(oneOf(values));
 
 const pairs = list(Type.Object({ name: Type.String(), value: Type.String() }));
@@ -36,7 +36,7 @@ const secret = Type.Object({
 
 export const inputSchema = Type.Object({
 	url: Type.String(),
-	session: text("Any name; keeps auth, secrets, cookies, tls"),
+	session: text("Keeps auth, secrets, cookies, tls"),
 	method: text(),
 	headers: pairs,
 	query: pairs,
@@ -52,7 +52,7 @@ export const inputSchema = Type.Object({
 			lineEnding: choice("crlf", "lf"),
 			closeBoundary: flag(),
 		},
-		"json: an object in value, or any JSON in text. text, base64: text. form: entries. file: path",
+		"json: object in value, else JSON in text. form: entries",
 	),
 	auth: group(
 		{
@@ -63,12 +63,12 @@ export const inputSchema = Type.Object({
 			region: text(),
 			service: text(),
 		},
-		"aws: username is the key id, password the secret key",
+		"aws: key id as username, secret as password",
 	),
 	cookies: group({ value: text(), file: text("Netscape jar to read"), jarPath: text("Jar to write") }),
 	poll: group(
 		{ until: Type.String(about("jq, as $status == 200")), everyMs: integer() },
-		"Repeat a GET, also while the server is down",
+		"Repeats a GET, even if refused",
 	),
 	pages: group(
 		{
@@ -91,7 +91,7 @@ export const inputSchema = Type.Object({
 		proxyHeaders: pairs,
 		noProxy: list(Type.String()),
 		connectTimeoutMs: integer(),
-		httpVersion: Type.Optional(oneOf(["auto", "1.1", "2"], "auto is 1.1")),
+		httpVersion: choice("auto", "1.1", "2"),
 		ipVersion: choice("auto", "4", "6"),
 		resolve: list(Type.Object({ host: Type.String(), port: integer(), address: Type.String() })),
 		connectTo: list(Type.Object({ host: Type.String(), port: integer(), toHost: text(), toPort: integer() })),
@@ -102,10 +102,10 @@ export const inputSchema = Type.Object({
 	response: group({
 		mode: choice("auto", "text", "base64", "discard", "markdown"),
 		maxBytes: integer(),
-		headers: Type.Optional(Type.Array(Type.String(), about("Names, or all or none"))),
+		headers: Type.Optional(Type.Array(Type.String(), about("Names, all or none"))),
 		details: choice("minimal", "compact", "standard", "diagnostic"),
 		jq: text("Every jq has $status $headers $cookies $page"),
-		find: text("Regex; gives matching lines"),
+		find: text("Like grep -Ein"),
 		context: integer(),
 		charset: text(),
 		maxEvents: integer("SSE"),
@@ -117,7 +117,7 @@ export const inputSchema = Type.Object({
 	secrets: Type.Optional(
 		Type.Array(secret, {
 			description:
-				"Declare, then write {{name}}, even as a base URL; values stay hidden. env+file: dotenv key. capture: jq on this response (text is one string); later calls give name alone",
+				"Declare, then write {{name}}, even as base URL. env+file: dotenv key. capture: jq on this response (text is one string); later calls give name alone",
 		}),
 	),
 });
