@@ -46,7 +46,9 @@ describe("what every model turn pays for", () => {
 	test("has five guidelines that name the tool, with advice for every code", () => {
 		expect(tool.promptGuidelines).toEqual(Array(5).fill(expect.stringMatching(/\bhttp\b/)));
 		for (const code of ERROR_CODES)
-			expect(tool.promptGuidelines.join()).toContain(code.replace("HTTP_", "").replace(/^INVALID_.*/, "INVALID_*"));
+			expect(tool.promptGuidelines.join()).toContain(
+				code.replace("HTTP_", "").replace(/^(INVALID|REDIRECT(?!_LIMIT))_.*/, "$1_*"),
+			);
 	});
 
 	test("gives the path of the reference", () => {

@@ -441,6 +441,7 @@ export interface Report {
 	asked: Pick<ResponsePlan, "mode" | "headers" | "details" | "isDetailsGiven"> & {
 		method: string;
 		sentOrigin: boolean;
+		gaveHash: boolean;
 		isRedirected: boolean;
 	};
 	display: DisplayFacts;

@@ -19,15 +19,36 @@ const download = (origin, size) => ({
 });
 const upload = (size) => ({ url: `${http}/json/1`, body: sparseFile(size) });
 
+/** In a process of its own. */
+function alone(args) {
+	const script = join(ROOT, "test/support/call-alone.ts");
+	return JSON.parse(execFileSync(process.execPath, ["--no-warnings", script], { cwd, input: JSON.stringify(args) }));
+}
+
+export function crowds() {
+	const row = table(
+		"Many calls at once, from a cold start",
+		"Job",
+		"Succeeded",
+		"Memory above idle",
+		"Longest stall, ms",
+	);
+	for (const [title, count, args] of [
+		["jq on 14 KB", 200, { url: `${http}/json/100`, response: { jq: "length" } }],
+		["31 MB of JSON, saved with its shape", 25, { url: `${http}/json/210000` }],
+	]) {
+		const { all, addedMiB, longestStallMs } = alone(Array(count).fill(args));
+		const succeeded = all.filter(({ body }) => body?.content === "100" || body?.shape).length;
+		row(title, `${succeeded} of ${count}`, `${addedMiB.toFixed(0)} MiB`, ms(longestStallMs));
+		rmSync(join(cwd, ".pi-http-results"), { recursive: true, force: true });
+	}
+}
+
 export function memory() {
 	const row = table("Peak memory above idle", "Job", "512 MiB", "5 GiB");
 	const measure = (args) => {
-		const printed = execFileSync(process.execPath, ["--no-warnings", join(ROOT, "test/support/call-alone.ts")], {
-			cwd,
-			input: JSON.stringify(args),
-		});
+		const { error, addedMiB } = alone(args);
 		rmSync(join(cwd, "out"), { force: true });
-		const { error, addedMiB } = JSON.parse(printed);
 		return error?.message ?? `${addedMiB.toFixed(0)} MiB`;
 	};
 	const sizes = [2 ** 29, 5 * 2 ** 30];
@@ -47,6 +68,7 @@ export async function stalls() {
 		"jq on 20 MB": { url: `${http}/json/140000`, response: { jq: "map(.id) | add" } },
 		"jq on 20 MB, with a secret": { url: `${http}/json/140000`, response: { jq: "map(.id) | add" }, ...secret },
 		"A filter that never ends": { url: `${http}/json/1`, response: { jq: "until(false; .)" }, timeoutMs: 1000 },
+		"A pattern that never ends": { url: `${http}/log/9`, response: { find: "(.*.*.*)*!" }, timeoutMs: 1000 },
 		"Markdown of 10 MB": { url: `${http}/html/17000`, response: { mode: "markdown" } },
 	};
 	await tool({ url: `${http}/json/1` });

@@ -3,10 +3,12 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { brotliCompressSync, constants, deflateSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { ca } from "../test/support/certificates.ts";
+import { pdfOf } from "../test/support/pdf.ts";
 import { docsPage, png, userList } from "../test/support/samples.ts";
 import { startServer } from "../test-server.ts";
 
 const BLOCK = randomBytes(4 << 20);
+const PAGE_ITEMS = userList(30);
 const JSON_TYPE = { "content-type": "application/json" };
 const COMPRESS = {
 	gzip: gzipSync,
@@ -22,6 +24,18 @@ const DOCUMENTS = {
 			? [{ ...JSON_TYPE, "content-encoding": coding }, COMPRESS[coding](userList(count))]
 			: [JSON_TYPE, userList(count)],
 	html: (sections) => [{ "content-type": "text/html; charset=utf-8" }, docsPage(sections)],
+	digest: (count) => [JSON_TYPE, userList(count)],
+	indented: (count) => [JSON_TYPE, JSON.stringify(JSON.parse(userList(count)), null, 2)],
+	log: (lines) => [
+		{ "content-type": "text/plain" },
+		Array.from({ length: lines }, (_, n) => `2027-01-02T10:00:00Z INFO compiled file ${n} without any warning\n`).join(
+			"",
+		),
+	],
+	pdf: (count) => [
+		{ "content-type": "application/pdf" },
+		pdfOf(Array.from({ length: count }, (_, n) => `The text of page ${n}`)),
+	],
 	png: (side) => [
 		{ "content-type": "image/png" },
 		png(
@@ -48,6 +62,25 @@ async function answer(request, response) {
 		let id = 0;
 		const ticker = setInterval(() => response.write(`data: {"id":${id++},"state":"running"}\n\n`), 20);
 		return response.on("close", () => clearInterval(ticker));
+	}
+	if (kind === "pages") {
+		const page = Number(variant ?? 1);
+		const next = page < size ? `/pages/${size}/${page + 1}` : null;
+		const headers = { ...JSON_TYPE, ...(next && { link: `<${next}>; rel="next"` }) };
+		return response.writeHead(200, headers).end(`{"next":${JSON.stringify(next)},"items":${PAGE_ITEMS}}`);
+	}
+	if (kind === "ready") {
+		// Each variant is a server that is ready so many milliseconds after it is first asked.
+		if (!made.has(request.url)) made.set(request.url, performance.now() + size);
+		return response.writeHead(performance.now() < made.get(request.url) ? 503 : 200).end();
+	}
+	if (kind === "login")
+		return response
+			.writeHead(200, { ...JSON_TYPE, "set-cookie": "sid=1; Path=/" })
+			.end(`{"token":"${randomBytes(24).toString("hex")}"}`);
+	if (kind === "digest" && !request.headers.authorization) {
+		await once(request.resume(), "end");
+		return response.writeHead(401, { "www-authenticate": 'Digest realm="r", nonce="n", qop="auth"' }).end();
 	}
 	if (kind === "redirect")
 		return response

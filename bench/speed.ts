@@ -6,7 +6,7 @@ import { createSecureContext } from "node:tls";
 import { initTheme } from "@mariozechner/pi-coding-agent";
 import { Agent } from "undici";
 import { tool as definition } from "../test/support/tool.ts";
-import { bash, ca, cwd, http, https, ms, race, table, times, tool } from "./rig.ts";
+import { bash, ca, comparison, cwd, http, https, ms, race, table, times, tool } from "./rig.ts";
 
 const LARGE = 512 << 20;
 const secureContext = createSecureContext({ ca });
@@ -146,6 +146,16 @@ function featureJobs() {
 			{ url: `${http}/html/${count}`, response: { mode: "markdown" } },
 			`curl -sS ${http}/html/${count}`,
 		]),
+		...both([1000, 160_000], (lines) => [
+			`find in ${lines < 2000 ? "60 KB" : "10 MB"}, against grep`,
+			{ url: `${http}/log/${lines}`, response: { find: "file 777 " } },
+			`curl -sS ${http}/log/${lines} | grep -Ein -C2 'file 777 '`,
+		]),
+		...both([2, 300], (count) => [
+			`A PDF of ${count} pages, against pdftotext`,
+			{ url: `${http}/pdf/${count}`, response: { mode: "markdown" } },
+			`curl -sS ${http}/pdf/${count} | pdftotext - -`,
+		]),
 		...both([100, 17_000], (count) => [
 			`A secret, redacted from ${count < 1000 ? "60 KB" : "10 MB"}, against none`,
 			{
@@ -159,11 +169,7 @@ function featureJobs() {
 }
 
 export async function features() {
-	const row = table("Features", "Job", "Tool, ms", "curl, ms", "Speed against curl");
-	const compare = async (title, ours, theirs, rounds) => {
-		const [toolMs, curlMs] = await race([ours, theirs], rounds, () => sleep(2, clear()));
-		row(title, ms(toolMs), ms(curlMs), times(curlMs / toolMs));
-	};
+	const compare = comparison("Features");
 	for (const [title, args, command] of featureJobs()) {
 		// Pi's bash tool leaves long output in a temp file.
 		const curl = async () =>

@@ -40,6 +40,12 @@ export async function tokens() {
 		],
 		["Read 14 KB of JSON whole", { url: `${http}/json/100` }, `curl -s ${http}/json/100`, `curl -s ${http}/json/100`],
 		[
+			"Read the same JSON, indented",
+			{ url: `${http}/indented/100` },
+			`curl -s ${http}/indented/100`,
+			`curl -s ${http}/indented/100 | jq -c .`,
+		],
+		[
 			"Three fields of 2 MB, shape known",
 			{ url: list, response: { jq } },
 			`curl -s ${list}`,
@@ -56,6 +62,12 @@ export async function tokens() {
 			{ url: page, response: { mode: "markdown" } },
 			`curl -s ${page}`,
 			`curl -s ${page} | sed 's/<[^>]*>//g'`,
+		],
+		[
+			"Find a fact in a 700 KB page",
+			{ url: `${http}/html/1200`, response: { mode: "markdown", find: "limit \\| 777 " } },
+			`curl -s ${http}/html/1200`,
+			`curl -s ${http}/html/1200 | sed 's/<[^>]*>/ /g' | grep -B3 'limit  *777 '`,
 		],
 		[
 			"Three events of an endless stream",

@@ -36,7 +36,7 @@ const secret = Type.Object({
 
 export const inputSchema = Type.Object({
 	url: Type.String(),
-	session: text("Keeps auth, secrets, cookies, tls"),
+	session: text("Keeps auth, secrets, cookies, tls: give them once"),
 	method: text(),
 	headers: pairs,
 	query: pairs,
@@ -65,15 +65,15 @@ export const inputSchema = Type.Object({
 		},
 		"aws: key id as username, secret as password",
 	),
-	cookies: group({ value: text(), file: text("Netscape jar to read"), jarPath: text("Jar to write") }),
+	cookies: group({ value: text(), file: text("Jar to read"), jarPath: text("Jar to write") }),
 	poll: group(
 		{ until: Type.String(about("jq, as $status == 200")), everyMs: integer() },
-		"Repeats a GET, even if refused",
+		"Repeats a GET, even if down",
 	),
 	pages: group(
 		{
 			max: Type.Integer(),
-			next: text("jq giving a URL, {param: value} or null; default the Link header"),
+			next: text("jq giving a URL, {param: value} or null; default: Link header"),
 		},
 		"response.jq gets the list of pages",
 	),
@@ -104,7 +104,7 @@ export const inputSchema = Type.Object({
 		maxBytes: integer(),
 		headers: Type.Optional(Type.Array(Type.String(), about("Names, all or none"))),
 		details: choice("minimal", "compact", "standard", "diagnostic"),
-		jq: text("Every jq has $status $headers $cookies $page"),
+		jq: text("Any jq has $status $headers $cookies $page"),
 		find: text("Like grep -Ein"),
 		context: integer(),
 		charset: text(),
@@ -117,7 +117,7 @@ export const inputSchema = Type.Object({
 	secrets: Type.Optional(
 		Type.Array(secret, {
 			description:
-				"Declare, then write {{name}}, even as base URL. env+file: dotenv key. capture: jq on this response (text is one string); later calls give name alone",
+				"Declare, then write {{name}}, even as base URL. env+file: dotenv key. capture: jq on this response, as $cookies.csrf; may renew one in use. Later: name alone",
 		}),
 	),
 });

@@ -38,6 +38,10 @@ const SAYS_WHAT_NEXT = new RegExp(
 );
 const LENGTH_OR_CACHING = /^(content-length|accept-ranges|last-modified|expires|pragma|age|(.*-)?cache(-.*)?)$/;
 
+/** These help with a failure, and say nothing after a success. */
+const TRACING_OR_QUOTA =
+	/(^|-)(request-?id|correlation-id|trace.*|rate-?limit.*|runtime|response-time)$|^(x-amz-id-2|authentication-info)$/;
+
 /** What the rest of a minimal result already says of the body. */
 export interface BodyShown {
 	impliesType: boolean;
@@ -55,7 +59,7 @@ export function minimalHeaders({ status = 0, headers = [] }: HttpResult, report:
 	if (asked.method === "HEAD" || asked.method === "OPTIONS") return headers;
 	const isPlainRead = asked.method === "GET" && isSuccess(status);
 	const isJson = /json/i.test(headerValue(headers, "content-type") ?? "");
-	return headers.filter(({ name, value }) => {
+	const essential = headers.filter(({ name, value }) => {
 		// They would describe only the last page.
 		if (result?.pages && isPlainRead && (name === "link" || name === "etag")) return false;
 		if (name === "content-type") return !body.impliesType;
@@ -63,6 +67,11 @@ export function minimalHeaders({ status = 0, headers = [] }: HttpResult, report:
 		// After a write, a strong one is what the next write or a multipart upload must quote.
 		if (name === "etag") return isPlainRead ? isJson : isSuccess(status) && !value.startsWith("W/");
 		if (isPlainRead) return SAYS_WHAT_NEXT.test(name) || name.startsWith("access-control-");
-		return !LENGTH_OR_CACHING.test(name);
+		return !LENGTH_OR_CACHING.test(name) && !(isSuccess(status) && TRACING_OR_QUOTA.test(name));
 	});
+	// The name says what can be captured. The jar acts on the attributes.
+	return essential.map(({ name, value }) => ({
+		name,
+		value: name === "set-cookie" ? value.replace(/(?<=^[^;]*\[hidden\]);.*/, "") : value,
+	}));
 }

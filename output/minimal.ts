@@ -1,5 +1,5 @@
 import { sep } from "node:path";
-import type { BodyResult, HttpResult, Report } from "../request-types.ts";
+import type { BodyResult, DownloadResult, HttpResult, Report } from "../request-types.ts";
 import { compactValues } from "../views/json/compact.js";
 import { mayBeJson } from "../views/survey.ts";
 import { minimalHeaders } from "./headers.ts";
@@ -35,11 +35,15 @@ export function minimalText(report: Report, shown: HttpResult, json: string | un
 		...(report.asked.isRedirected && { url }),
 		...(essential.length > 0 && { headers: essential }),
 		...near(notices),
-		...(download && { download: near(download) }),
+		...(download && { download: near(minimalDownload(download, report)) }),
 		...(hasBody && { body: { ...facts, ...(json !== undefined && { json: 0 }) } }),
 		...(resultFile && { resultFile: near(resultFile) }),
 	});
 	return json === undefined ? text : `${text.slice(0, -'"json":0}}'.length)}${json}}}`;
+}
+
+function minimalDownload(download: DownloadResult, { asked }: Report): object {
+	return download.saved && asked.gaveHash ? { ...download, sha256: undefined, verified: true } : download;
 }
 
 function minimalBody(body: BodyResult, isEmbedded: boolean, isCut: boolean): BodyResult {

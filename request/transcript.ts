@@ -45,7 +45,16 @@ export function describe(transcript: Transcript): Report {
 		...(record && { result: describeAnswer(record, redirects, transcript) }),
 		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
 		...(body && { body }),
-		asked: { mode, details, isDetailsGiven, headers, method: record?.sent.method ?? "GET", sentOrigin, isRedirected },
+		asked: {
+			mode,
+			details,
+			isDetailsGiven,
+			headers,
+			method: record?.sent.method ?? "GET",
+			sentOrigin,
+			gaveHash: plan?.response.download?.sha256 !== undefined,
+			isRedirected,
+		},
 		display: {
 			elapsedMs: msSince(journal.startedAt),
 			...(record?.head.statusText && { statusText: record.head.statusText }),

@@ -73,6 +73,17 @@ test("has paths from the working directory, which file:// takes", async () => {
 	expect((await call({ url, download: { path: "./~/f" } })).download).toEqual(download);
 });
 
+test("does not repeat a hash that was given", async () => {
+	const { download } = await call({ url: await serve("ok"), download: { path: "f", sha256: sha256("ok") } });
+	expect(download).toEqual({ saved: true, path: "f", bytes: 2, verified: true });
+});
+
+test("has only the name of a cookie that is hidden", async () => {
+	const url = await serve("", { "set-cookie": "sid=1; Path=/; HttpOnly" });
+	expect((await call({ url, session: "s" })).headers).toEqual(pairs(["set-cookie", "sid=[hidden]"]));
+	expect((await call({ url })).headers).toEqual(pairs(["set-cookie", "sid=1; Path=/; HttpOnly"]));
+});
+
 test("holds JSON that fits only without its white space", async () => {
 	const list = JSON.parse(userList(300));
 	const { content, details } = await output({ url: await serve(JSON.stringify(list, null, 4), JSON_TYPE) });
@@ -100,8 +111,8 @@ describe("headers", () => {
 		[{}, 200, { etag: '"1"' }, NEXT],
 		[{ headers: pairs(["Origin", "http://a.test"]) }, 200, {}, [...NEXT, "access-control-allow-origin"]],
 		[{}, 404, { etag: '"1"' }, [...NEXT, "x-request-id", "x-account"]],
-		[{ method: "PUT" }, 200, { etag: '"1"' }, [...NEXT, "x-request-id", "x-account", "etag"]],
-		[{ method: "PUT" }, 200, { etag: 'W/"1"' }, [...NEXT, "x-request-id", "x-account"]],
+		[{ method: "PUT" }, 200, { etag: '"1"' }, [...NEXT, "x-account", "etag"]],
+		[{ method: "PUT" }, 200, { etag: 'W/"1"' }, [...NEXT, "x-account"]],
 		[{ method: "OPTIONS" }, 200, {}, expect.arrayContaining([...NEXT, ...OTHERS, "date"])],
 		[{ response: { headers: ["cache-control"] } }, 200, {}, ["cache-control"]],
 		[{ response: { headers: ["none"] } }, 200, {}, undefined],

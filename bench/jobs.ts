@@ -1,0 +1,75 @@
+import { randomBytes } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { scratchFolder } from "../test/support/scratch.ts";
+import { bash, comparison, cwd, http, tool } from "./rig.ts";
+
+/** Jobs of several requests, against the loops and pipelines that do them in a shell. */
+export async function jobs() {
+	const compare = comparison("Jobs of several requests");
+	const one = `${http}/json/1`;
+
+	const project = { cwd: scratchFolder() };
+	const logIn = (name) => ({ url: `${http}/login`, session: "api", secrets: [{ name, capture: ".token" }] });
+	await compare(
+		"Log in, and keep the token and the cookie",
+		() => tool(logIn("token"), project),
+		() => bash(`curl -sS -c jar ${http}/login | jq -r .token > token`),
+		41,
+	);
+	for (let count = 1; count < 100; count++) await tool({ ...logIn(`token${count}`), session: undefined }, project);
+	await tool({ url: one, session: "api", auth: { type: "bearer", token: "{{token}}" } }, project);
+	await compare(
+		"A small GET in a session, with 100 captures in the project",
+		() => tool({ url: "/json/1", session: "api" }, project),
+		() => bash(`curl -sS -b jar -H "Authorization: Bearer $(<token)" ${one}`),
+		301,
+	);
+
+	const response = { jq: "[.[].items[] | select(.active)] | length" };
+	for (const count of [50, 500]) {
+		const url = `${http}/pages/${count}`;
+		const loop = `next=/pages/${count}; while [ $next != null ]; do curl -sS ${http}$next | tee -a out > page; next=$(jq -r .next page); done; jq -s '${response.jq}' out`;
+		for (const [how, next] of [
+			["Link header", undefined],
+			["`pages.next`", ".next"],
+		])
+			await compare(
+				`${count} pages by ${how}, filtered`,
+				() => tool({ url, pages: { max: 1000, next }, response }),
+				() => bash(loop),
+				count > 50 ? 1 : 7,
+			);
+	}
+
+	const late = () => `${http}/ready/400/${Math.random()}`;
+	await compare(
+		"Wait for a server that is ready after 400 ms, against `sleep 1` in a loop",
+		() => tool({ url: late(), poll: { until: "$status == 200" } }),
+		() => bash(`until curl -sf ${late()}; do sleep 1; done`),
+		3,
+	);
+
+	writeFileSync(join(cwd, "upload"), randomBytes(100 << 20));
+	const hashHeader = `-H "x-amz-content-sha256: $(sha256sum upload | cut -c-64)"`;
+	for (const [title, auth, url, flags, uploadFlags] of [
+		["Digest", { type: "digest" }, `${http}/digest/1`, "--digest", ""],
+		["AWS", { type: "aws", region: "r", service: "s3" }, one, "--aws-sigv4 aws:amz:r:s3", hashHeader],
+	]) {
+		const args = { url, auth: { ...auth, username: "user", password: "password" } };
+		const command = `curl -sS -u user:password ${flags} ${url}`;
+		await compare(
+			`${title}, a small GET`,
+			() => tool(args),
+			() => bash(command),
+			41,
+		);
+		const upload = { ...args, method: "PUT", body: { type: "file", path: "upload" } };
+		await compare(
+			`${title}, a 100 MiB upload`,
+			() => tool(upload),
+			() => bash(`${command} ${uploadFlags} -T upload`),
+			5,
+		);
+	}
+}
