@@ -1,11 +1,13 @@
 import { sep } from "node:path";
 import type { BodyResult, DownloadResult, HttpResult, Report } from "../request-types.ts";
+import { clip } from "../support/errors.ts";
 import { compactValues } from "../views/json/compact.js";
 import { mayBeJson } from "../views/survey.ts";
 import { minimalHeaders } from "./headers.ts";
 
 /** Indented JSON of up to this size may fit once its white space is gone. */
 const MAX_EMBEDDED_BYTES = 256 * 1024;
+const MAX_VIA_LENGTH = 400;
 
 /** The body as the last field of its object, `"json":…` or `"values":[…]`, if it is JSON and is shown whole. */
 export function embeddedJson({ body, asked }: Report): string | undefined {
@@ -26,13 +28,19 @@ export function minimalText(report: Report, shown: HttpResult, json: string | un
 	const near = <File extends object>(file: File) => withNearPaths(file, cwd);
 	const facts = body && near(minimalBody(body, json !== undefined, report.body?.cut === true));
 	const hasBody = json !== undefined || Object.keys(facts ?? {}).length > 0;
-	const isEmpty = !hasBody && !download?.saved && report.asked.mode !== "discard";
+	const isEmpty = !hasBody && !download?.saved && (report.asked.mode !== "discard" || report.asked.method !== "GET");
 	const impliesType = isEmpty || json !== undefined || report.body?.isViewed === true || body?.shape !== undefined;
 	const isBytes = download?.saved === true || report.body?.format === "binary";
 	const essential = minimalHeaders(shown, report, { impliesType, isBytes });
+	const via = clip(
+		report.display.redirects?.map((hop) => `${hop.status} ${hop.location}`).join(", ") ?? "",
+		MAX_VIA_LENGTH,
+	);
 	const text = JSON.stringify({
 		status,
 		...(report.asked.isRedirected && { url }),
+		// Which redirect went wrong is the next thing that a model would ask.
+		...(via !== "" && (status ?? 0) >= 400 && { via }),
 		...(essential.length > 0 && { headers: essential }),
 		...near(notices),
 		...(download && { download: near(minimalDownload(download, report)) }),

@@ -7,6 +7,9 @@ import { isSealed, mapText, type Secrecy } from "./gate.ts";
 import type { CallPlan } from "./plan/call.ts";
 import { scopeOf } from "./scope.ts";
 
+/** A login that has worked is seldom read further. */
+const SHAPE_BYTES_AFTER_CAPTURE = 200;
+
 /** What the end of a call needs of it. */
 export interface Ending {
 	plan: CallPlan;
@@ -53,7 +56,9 @@ export async function conclude(given: Reply, ending: Ending): Promise<Report> {
 	const body = await present(source, { ...plan.response, views }, viewScope, presenter);
 	const inline = report(reply, body);
 	if (!ending.needsFile(inline)) return inline;
-	return report(reply, { ...body, notes: { ...body.notes, ...(await savedBodies.standIn(body, provenance, signal)) } });
+	const shapeBytes = body.sealed && captured && !captureError ? SHAPE_BYTES_AFTER_CAPTURE : undefined;
+	const standIn = await savedBodies.standIn(body, provenance, signal, shapeBytes);
+	return report(reply, { ...body, notes: { ...body.notes, ...standIn } });
 }
 
 function provenanceOf({ record }: Reply, { plan, secrecy }: Ending): Provenance {

@@ -113,13 +113,13 @@ export class SavedBodies {
 	}
 
 	/** Gives the notes that stand in for a body that is not shown: its path and its outline, or why it has none. */
-	async standIn(body: Body, provenance: Provenance, signal: AbortSignal): Promise<BodyNotes> {
+	async standIn(body: Body, provenance: Provenance, signal: AbortSignal, shapeBytes?: number): Promise<BodyNotes> {
 		const [saved, outline] = await Promise.all([
 			this.write(body, provenance).then(
 				(path) => ({ path }),
 				(error: unknown) => ({ saveError: messageOf(error) }),
 			),
-			survey(body, signal),
+			survey(body, signal, shapeBytes),
 		]);
 		return { ...saved, ...outline };
 	}

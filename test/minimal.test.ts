@@ -50,6 +50,13 @@ test("has the URL only if a redirect changed it", async () => {
 	});
 });
 
+test("has the redirects that led to an error", async () => {
+	const missing = await serve("", {}, 404);
+	const server = await startServer(redirecting);
+	const second = `/go?status=301&to=${missing}`;
+	expect((await call({ url: via(server, second) })).via).toBe(`302 ${second}, 301 ${missing}`);
+});
+
 test("has paths from the working directory, which file:// takes", async () => {
 	const url = await serve(userList(1000), JSON_TYPE);
 	const result = await call({ url });

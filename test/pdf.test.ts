@@ -133,3 +133,7 @@ describe("reading a PDF", () => {
 		expect(calls).toEqual([]);
 	});
 });
+
+test("the dots of a table of contents become one mark", async () => {
+	expect((await pdfToMarkdown(pdfOf([`Index${" .".repeat(30)} 149`]))).markdown).toBe("# Page 1\nIndex … 149");
+});

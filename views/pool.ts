@@ -23,6 +23,8 @@ export interface Task {
 	name: string;
 	/** See `Job` in worker.js. */
 	module: URL;
+	/** Only for work that is sure to end, and may well take longer than the usual limit. */
+	limitMs?: number;
 }
 
 /**
@@ -59,11 +61,11 @@ export async function runTask<Outcome>(
 export function linearTask<Outcome>(
 	task: Task,
 	inlineBytes: number,
-	load: () => Promise<{ run(input: Uint8Array): Outcome }>,
-): (input: Buffer, signal: AbortSignal) => Promise<Outcome> {
+	load: () => Promise<{ run(input: Uint8Array, maxBytes?: number): Outcome }>,
+): (input: Buffer, signal: AbortSignal, maxBytes?: number) => Promise<Outcome> {
 	const loadOnce = lazy(load);
-	return async (input, signal) =>
-		input.length <= inlineBytes ? (await loadOnce()).run(input) : runTask(task, input, undefined, signal);
+	return async (input, signal, maxBytes) =>
+		input.length <= inlineBytes ? (await loadOnce()).run(input, maxBytes) : runTask(task, input, maxBytes, signal);
 }
 
 /** Starts a Worker and loads a task's code, which a request can hide. */
@@ -77,10 +79,8 @@ export const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.b
 async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
 	const { promise, resolve, reject } = Promise.withResolvers<Answer>();
 	const onError = (error: unknown) => resolve({ breakdown: messageOf(error), isSpent: true });
-	const limit = setTimeout(
-		() => reject(new Error(`${task.name} was stopped after ${TASK_LIMIT_MS} ms`)),
-		TASK_LIMIT_MS,
-	);
+	const { name, limitMs = TASK_LIMIT_MS } = task;
+	const limit = setTimeout(() => reject(new Error(`${name} was stopped after ${limitMs} ms`)), limitMs);
 	let worker: Worker | undefined;
 	let answer: Answer | undefined;
 	try {

@@ -20,12 +20,14 @@ const outlineMarkdown = linearTask(
 );
 
 /** What tells a model how to ask for a part of a body that it is not shown. */
-export async function survey(body: Body, signal: AbortSignal): Promise<BodyNotes> {
+export async function survey(body: Body, signal: AbortSignal, shapeBytes?: number): Promise<BodyNotes> {
 	const field = body.format === "markdown" && !body.sealed ? "outline" : mayBeJson(body) && "shape";
 	if (!field) return {};
 	try {
 		const text =
-			field === "shape" ? (await surveyJson(body.data, signal)).shape : await outlineMarkdown(body.data, signal);
+			field === "shape"
+				? (await surveyJson(body.data, signal, shapeBytes)).shape
+				: await outlineMarkdown(body.data, signal);
 		return text ? { [field]: text } : {};
 	} catch (error) {
 		return { notice: joinNotices(body.notes.notice, `no ${field}: ${reasonOf(error)}`) };

@@ -3,8 +3,13 @@
 import { getHeapStatistics } from "node:v8";
 import { parentPort } from "node:worker_threads";
 
-/** An idle Worker collects no garbage, so one that has grown past this is not kept. */
-const MAX_KEPT_BYTES = 160 * 1024 * 1024;
+/** An idle Worker collects no garbage, so one that a task has grown by more than this is not kept. */
+const MAX_GROWTH_BYTES = 128 * 1024 * 1024;
+
+function usedBytes() {
+	const { total_heap_size: heap, external_memory: external } = getHeapStatistics();
+	return heap + external;
+}
 
 /**
  * A task is a module that exports `run(input, options)`, which throws with the reason when the input will not do.
@@ -26,8 +31,8 @@ async function answer({ module, input, options }) {
 }
 
 parentPort?.on("message", async (/** @type {Job} */ job) => {
+	const before = usedBytes();
 	const reply = await answer(job).catch((/** @type {Error} */ error) => ({ breakdown: error.message }));
-	const { total_heap_size: heap, external_memory: external } = getHeapStatistics();
 	// Node remembers a failed import, so only a new Worker can try it again.
-	parentPort?.postMessage({ ...reply, isSpent: "breakdown" in reply || heap + external > MAX_KEPT_BYTES });
+	parentPort?.postMessage({ ...reply, isSpent: "breakdown" in reply || usedBytes() - before > MAX_GROWTH_BYTES });
 });

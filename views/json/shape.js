@@ -1,4 +1,3 @@
-const MAX_SHAPE_BYTES = 1000;
 const MAX_DEPTH = 16;
 /** An object with more keys than this is taken for a map, whose keys are data. */
 const MAX_FIELDS = 100;
@@ -135,9 +134,12 @@ export class Shape {
 		return fields;
 	}
 
-	/** Breadth first: when room runs out, outer keys are the ones that a filter cannot do without. */
-	describe() {
-		let room = MAX_SHAPE_BYTES - Buffer.byteLength(this.#write());
+	/**
+	 * Breadth first: when room runs out, outer keys are the ones that a filter cannot do without.
+	 * @param {number} maxBytes
+	 */
+	describe(maxBytes) {
+		let room = maxBytes - Buffer.byteLength(this.#write());
 		/** @type {Shape[]} */
 		const queue = [this];
 		for (const shape of queue) {

@@ -7,7 +7,7 @@ import { runTask, warmUp } from "../pool.ts";
 import type { run } from "./convert.js";
 
 const FROM_HTML = { name: "markdown", module: new URL("./convert.js", import.meta.url) };
-const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.js", import.meta.url) };
+const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.js", import.meta.url), limitMs: 120_000 };
 
 export function markdownView({ url: typed, response }: HttpInput): View | undefined {
 	if (response?.mode !== "markdown") return undefined;

@@ -10,6 +10,8 @@ import { textOfPage } from "./lines.js";
 
 /** Text that would be taken for a page's heading, or hide the later ones in a code fence. */
 const MARKUP_AT_START = /^((?:(?:[-*+]|\d+[.)]) +){0,30})(#{1,6} |```|~~~)/gm;
+/** The dots that lead to a page number in a table of contents cost a token each. */
+const DOT_LEADER = /(?: \.){8,} ?/g;
 const MAX_RANGES = 8;
 
 /**
@@ -35,7 +37,7 @@ export async function pdfToMarkdown(bytes) {
 		lacksCharacterMap && "Text in a font encoding that cannot be read here is missing.",
 	].filter((notice) => notice !== false);
 	const sections = texts.flatMap((text, at) =>
-		text ? `# Page ${at + 1}\n${text.replace(MARKUP_AT_START, "$1\\$2")}` : [],
+		text ? `# Page ${at + 1}\n${text.replace(MARKUP_AT_START, "$1\\$2").replace(DOT_LEADER, " … ")}` : [],
 	);
 	return withinLimits(sections.join("\n\n"), notices);
 }
