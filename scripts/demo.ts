@@ -11,45 +11,68 @@ const token = randomBytes(18).toString("hex");
 const archive = randomBytes(300_000);
 const orders = Array.from({ length: 20_000 }, (_, id) => ({ id, item: `item ${id % 97}`, total: (id * 37) % 1000 }));
 
-const api = await startServer(({ url, headers, body }, response) => {
-	const send = (status, value) =>
-		response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(value));
-	if (url === "/login") return JSON.parse(body).password === password ? send(200, { token }) : send(403, {});
+const page = `<nav><a href="/">Home</a></nav><h1>Manual</h1>${orders
+	.slice(0, 5000)
+	.map(({ id }) => `<h2>Error ${id}</h2><p>Retry after ${id % 60} seconds.</p>`)
+	.join("")}`;
+let exportAskedAt = Number.POSITIVE_INFINITY;
+
+const api = await startServer(({ url, method, headers, body }, response) => {
+	const send = (status, value, more) =>
+		response.writeHead(status, { "content-type": "application/json", ...more }).end(JSON.stringify(value));
+	if (url === "/login") {
+		const tokens = { token, refresh: randomBytes(18).toString("hex") };
+		return JSON.parse(body).password === password ? send(200, tokens) : send(403, {});
+	}
 	if (url === "/archive.bin") return response.end(archive);
+	if (url === "/manual") return response.writeHead(200, { "content-type": "text/html" }).end(page);
 	if (url === "/slow") return;
 	if (headers.authorization !== `Bearer ${token}`) return send(401, { error: "log in first" });
-	return url === "/orders" ? send(200, { orders }) : send(201, { received: body.length, from: headers.authorization });
+	if (method === "POST") {
+		exportAskedAt = Date.now();
+		return send(202, { id: 1, askedBy: headers.authorization });
+	}
+	if (url === "/exports/1") return send(200, { state: Date.now() - exportAskedAt > 500 ? "done" : "running" });
+	const from = Number(new URL(url, api.url).searchParams.get("from"));
+	const link = from + 500 < orders.length && { link: `<?from=${from + 500}>; rel="next"` };
+	return send(200, orders.slice(from, from + 500), link);
 });
 
 const cwd = scratchFolder();
-writeFileSync(join(cwd, ".env"), `API_PASSWORD=${password}\n`);
-writeFileSync(join(cwd, "report.txt"), "All orders were shipped.\n");
+writeFileSync(join(cwd, ".env"), `API_URL=${api.url}\nAPI_PASSWORD=${password}\n`);
 
-const loggedIn = { auth: { type: "bearer", token: "{{token}}" }, secrets: [{ name: "token" }] };
+const session = "shop";
 const steps = {
-	"Log in with a password from .env, and capture the token": {
-		url: `${api.url}/login`,
+	"Start a session: log in with a password from .env, and capture the token": {
+		url: "{{base}}/login",
+		session,
 		body: { type: "json", value: { user: "demo", password: "{{password}}" } },
 		secrets: [
+			{ name: "base", env: "API_URL", file: ".env" },
 			{ name: "password", env: "API_PASSWORD", file: ".env" },
 			{ name: "token", capture: ".token" },
 		],
 	},
-	"Read one answer out of 20,000 orders": {
-		url: `${api.url}/orders`,
-		...loggedIn,
-		response: { jq: ".orders | {count: length, largest: max_by(.total)}" },
+	"Ask for an export, from a server that echoes the token": {
+		url: "/exports",
+		session,
+		method: "POST",
+		auth: { type: "bearer", token: "{{token}}" },
 	},
-	"Upload a file to a server that echoes the token": {
-		url: `${api.url}/reports`,
-		...loggedIn,
-		body: { type: "multipart", parts: [{ name: "report", content: { type: "file", path: "report.txt" } }] },
+	"Poll until it is done": { url: "/exports/1", session, poll: { until: '.state == "done"' } },
+	"Read one answer out of 40 pages": {
+		url: "/exports/1/orders",
+		session,
+		pages: { max: 100 },
+		response: { jq: "add | {count: length, largest: max_by(.total)}" },
 	},
+	"Find a fact in a long manual": { url: "/manual", session, response: { mode: "markdown", find: "error 4242" } },
 	"Download a file and check its hash": {
-		url: `${api.url}/archive.bin`,
+		url: "/archive.bin",
+		session,
 		download: { path: "archive.bin", sha256: createHash("sha256").update(archive).digest("hex") },
 	},
-	"Fail: the server never answers": { url: `${api.url}/slow`, timeoutMs: 300 },
+	"Fail: the server never answers": { url: "/slow", session, timeoutMs: 300 },
 };
 
 const host = HOSTS.at(-1);
@@ -63,4 +86,5 @@ for (const [index, [title, call]] of Object.entries(steps).entries()) {
 	console.log(`${index + 1}. ${title}\n   called:   ${JSON.stringify(call)}\n   received: ${results[index]}\n`);
 }
 process.stderr.write(stderr);
-process.exitCode = exitCode === 0 && results.length === turns.length ? 0 : 1;
+const failures = results.filter((text) => !text.startsWith('{"status":2')).length;
+process.exitCode = exitCode === 0 && results.length === turns.length && failures === 1 ? 0 : 1;
