@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decideRedirect } from "../request/steps/redirect.ts";
+import { decideRedirect, redirectStep } from "../request/steps/redirect.ts";
 import { parseUrl } from "../support/url.ts";
 import { closedPortUrl, redirecting, reply, startRawServer, startServer, via } from "../test-server.ts";
 import { call, failure, pairs, property, trustCa } from "./support/harness.ts";
@@ -34,6 +34,48 @@ test.each([
 	);
 });
 
+test.each([
+	[303, "PUT", []],
+	[307, "PUT", ["if-match", "if-unmodified-since"]],
+	[303, "GET", ["if-match", "if-unmodified-since"]],
+])("%i after %s keeps the conditions %j", async (status, method, kept) => {
+	const server = await startServer(redirecting);
+	const headers = pairs(["If-Match", '"v1"'], ["If-Unmodified-Since", new Date(0).toUTCString()]);
+	await call({ url: via(server, "/end", status), method, headers });
+	expect(Object.keys(server.requests[1].headers).filter((name) => name.startsWith("if-"))).toEqual(kept);
+});
+
+describe("a loop", () => {
+	test.each([
+		["GET", 2],
+		["HEAD", 2],
+		["PUT", 1],
+	])("of %s is refused after %i visits", async (method, visits) => {
+		const server = await startServer(redirecting);
+		const error = await failure({ url: via(server, "#self"), method });
+		expect(error).toMatchObject({ code: "HTTP_REDIRECT_LOOP", response: { status: 302 } });
+		expect(server.requests).toHaveLength(visits);
+	});
+
+	test("is not one redirect to self", async () => {
+		const server = await startServer((_request, response) =>
+			response.writeHead(server.requests.length === 1 ? 302 : 200, { location: "/" }).end(),
+		);
+		expect((await call({ url: server.url })).status).toBe(200);
+	});
+
+	test("does not count a hop that was repeated for another reason", () => {
+		const hop = { method: "GET", url: parseUrl("http://a.test/", false), headers: [] };
+		const after = (...reasons) =>
+			redirectStep({}).before(
+				{ reason: "redirect", hop },
+				reasons.map((reason) => ({ reason, sent: hop })),
+			);
+		expect(after("first", "challenge")).toBe(hop);
+		expect(() => after("first", "challenge", "redirect")).toThrow("lead back");
+	});
+});
+
 test("303 keeps HEAD", async () => {
 	const server = await startServer(redirecting);
 	await call({ url: via(server, "/end", 303), method: "HEAD" });
@@ -56,7 +98,6 @@ test.each([
 	["file:///etc/hostname", {}, "HTTP_REDIRECT_PROTOCOL"],
 	["http://[", {}, "HTTP_REDIRECT_PROTOCOL"],
 	["http://a:b@127.0.0.1:1/", {}, "HTTP_REDIRECT_DISALLOWED"],
-	["#self", {}, "HTTP_REDIRECT_LOOP"],
 ])("a redirect to %s under %j is %s, with the response", async (to, redirect, code) => {
 	const server = await startServer(redirecting);
 	expect(await failure({ url: via(server, to), redirect })).toMatchObject({

@@ -18,6 +18,10 @@ const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 /** Any other header could be a credential: X-Api-Key has many kin. */
 const MAY_CROSS_ORIGINS = /^(accept(-.*)?|user-agent|range|if-.*|cache-control|content-.*)$/i;
 
+/** RFC 9110 §15.4: these speak of the body, and of what the first method was to change. */
+const OF_THE_BODY = /^(content-.*|(repr-)?digest|last-modified)$/i;
+const CONDITIONAL = /^if(-.*)?$/i;
+
 /** It must come after the step that adds cookies, since a URL that is visited with new ones is no loop. */
 export const redirectStep = (policy: RedirectPolicy): Step => ({
 	before({ reason, hop }, chain) {
@@ -30,12 +34,17 @@ export const redirectStep = (policy: RedirectPolicy): Step => ({
 	},
 });
 
+/** A hop that is sent again for another reason, such as a challenge, is the same visit. */
+const VISITS = new Set<Proposal["reason"]>(["first", "redirect"]);
+
 const visitOf = ({ method, url, requestTarget, headers }: Hop) =>
 	[method, url.href, requestTarget, ...headerValues(headers, "cookie")].join("\n");
 
 function refuseLoop(hop: Hop, chain: HopRecord[]): void {
 	const visit = visitOf(hop);
-	if (chain.some(({ sent }) => visitOf(sent) === visit))
+	const earlier = chain.filter(({ reason, sent }) => VISITS.has(reason) && visitOf(sent) === visit);
+	// A server may redirect to itself while it works, and asking again is harmless only for these methods.
+	if (earlier.length >= (hop.method === "GET" || hop.method === "HEAD" ? 2 : 1))
 		throw new Fault("HTTP_REDIRECT_LOOP", `the redirects lead back to ${hop.url.href}`);
 }
 
@@ -67,7 +76,9 @@ export function decideRedirect(
 	const staysBehind = (header: WireHeader) =>
 		isCrossOrigin &&
 		(isNamed(header, "host") || (!policy.trusted && (header.holdsSecret || !MAY_CROSS_ORIGINS.test(header.name))));
-	const headers = becomesGet ? hop.headers.filter(({ name }) => !/^content-/i.test(name)) : hop.headers;
+	const goesWithBody = ({ name }: WireHeader) =>
+		OF_THE_BODY.test(name) || (hop.method !== "GET" && CONDITIONAL.test(name));
+	const headers = becomesGet ? hop.headers.filter((header) => !goesWithBody(header)) : hop.headers;
 	return {
 		reason: "redirect",
 		hop: {
