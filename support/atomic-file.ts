@@ -3,11 +3,15 @@ import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { type FileHandle, link, lstat, mkdir, open, readdir, rename, rm, writeFile } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "./errors.ts";
 
 const MACHINE = createHash("sha256").update(hostname()).digest("hex").slice(0, 8);
 const TEMP_NAME = /^\.pi-http-(?:([\da-f]{8})-(\d+)-)?[\da-f]{16}\.tmp$/;
 const ABANDONED_MS = 24 * 60 * 60 * 1000;
+/** The waits between tries of a rename. The short ones block Pi. */
+const RENAME_WAITS_MS = [10, 20, 50, 100, 200, 400, 800];
+const BLOCKING_RENAME_WAITS_MS = RENAME_WAITS_MS.slice(0, 4);
 
 /** The name says whose the file is, so that another process can tell when its writer has gone. */
 export const tempPathBeside = (path: string) =>
@@ -64,7 +68,7 @@ export class AtomicFile {
 				await writeFile(this.#path, "", { flag: "wx" });
 			}
 		}
-		await rename(this.#tempPath, this.#path);
+		await renamePatiently(this.#tempPath, this.#path);
 	}
 
 	/** Never throws: a failed clean-up must not hide the failure that led to it. */
@@ -100,9 +104,32 @@ export function writeSmallPrivateFile(path: string, text: string): void {
 	const tempPath = tempPathBeside(path);
 	try {
 		writeFileSync(tempPath, text, { flag: "wx", mode: 0o600 });
-		renameSync(tempPath, path);
+		renamePatientlySync(tempPath, path);
 	} finally {
 		rmSync(tempPath, { force: true });
+	}
+}
+
+/** On Windows a virus scanner or an indexer opens each new file for a moment, and it cannot be renamed meanwhile. */
+const mayBeHeld = (error: unknown) => /^(EPERM|EACCES|EBUSY)$/.test(codeOf(error) ?? "");
+
+async function renamePatiently(from: string, to: string, [wait, ...later] = RENAME_WAITS_MS): Promise<void> {
+	try {
+		await rename(from, to);
+	} catch (error) {
+		if (wait === undefined || !mayBeHeld(error)) throw error;
+		await sleep(wait);
+		await renamePatiently(from, to, later);
+	}
+}
+
+function renamePatientlySync(from: string, to: string, [wait, ...later] = BLOCKING_RENAME_WAITS_MS): void {
+	try {
+		renameSync(from, to);
+	} catch (error) {
+		if (wait === undefined || !mayBeHeld(error)) throw error;
+		Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, wait);
+		renamePatientlySync(from, to, later);
 	}
 }
 
