@@ -1,9 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { expect, test } from "vitest";
-import { redirecting, startProxy, startServer } from "../test-server.ts";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test } from "vitest";
+import { redirecting, startProxy, startRawServer, startServer } from "../test-server.ts";
 import { ca, clientIdentity } from "./support/certificates.ts";
-import { call, cwd, pairs, trustCa, write } from "./support/harness.ts";
+import { call, cwd, failure, pairs, trustCa, write } from "./support/harness.ts";
 import { curl } from "./support/pi.ts";
 
 // Each row is sent by the real curl and by the tool, and what arrives on every hop must be the same. In a row, $A and $B
@@ -276,3 +277,93 @@ test.each(ROWS.map(([url, flags, args, difference]) => ({ url, flags, args, diff
 		expect(hops(), difference?.reason).toEqual(difference ? difference.apply(theirs) : theirs);
 	},
 );
+
+describe("an odd response", () => {
+	const OK = "HTTP/1.1 200 OK\r\n";
+	const CHUNKS = "2\r\nok\r\n0\r\n\r\n";
+	const starting = (line) => `${line}\r\nContent-Length: 2\r\n\r\nok`;
+	const having = (lines, body = "ok") => `${OK}${lines}\r\n\r\n${body}`;
+	const zipped = gzipSync("ok").toString("latin1");
+	const FAILS = "fails";
+
+	// A row is the bytes and what both make of them, or else what the tool makes of them and why curl differs.
+	const ALIKE = [
+		["HTTP/1.1 200 OK\nContent-Length: 2\n\nok", "200 ok"],
+		["HTTP/1.1 200 OK\r\nA: b\nContent-Length: 2\r\n\nok", "200 ok"],
+		["HTTP/1.0 404 Not Found\n\nok", "404 ok"],
+		[`HTTP/1.1 100 Continue\r\n\r\n${starting("HTTP/1.1 201 Created")}`, "201 ok"],
+		[`HTTP/1.1 100 Continue\n\nHTTP/1.1 103 Hints\r\nContent-Length: 5\r\n\r\n${having("A: b")}`, "200 ok"],
+		[starting("HTTP/1.1 200"), "200 ok"],
+		[starting("HTTP/1.1  200  OK"), "200 ok"],
+		[starting("HTTP/1.1 200OK"), "200 ok"],
+		[starting("http/1.1 200 OK"), "200 ok"],
+		[starting("HTTP/2 200"), "200 ok"],
+		[starting("HTTP/1.1 999 Denied"), "999 ok"],
+		[starting("HTTP/1.1 200 \x01\x7f\xe9"), "200 ok"],
+		[starting("HTTP/1.1 200 OK\r"), "200 ok"],
+		[having("A: b\r\n\tc"), "200 ok"],
+		[having("A: b\r\n \r\nC: d"), "200 ok"],
+		[having("A : b"), "200 ok"],
+		[having("A b: c"), "200 ok"],
+		[having(": b"), "200 ok"],
+		[having("\xe9(a): b"), "200 ok"],
+		[having("A: \x01\x7f"), "200 ok"],
+		[having("A: b\rc"), "200 ok"],
+		[having("Content-Length: 2\r\nContent-Length: 2", "okay"), "200 ok"],
+		[having("Content-Length: 2, 2", "okay"), "200 ok"],
+		[having("Content-Length: 2   ", "okay"), "200 ok"],
+		[having("Content-Length: +02", "okay"), "200 ok"],
+		[having("Content-Length: 1\r\nTransfer-Encoding: chunked", CHUNKS), "200 ok"],
+		[having("Transfer-Encoding: chunked\r\nTransfer-Encoding: chunked", CHUNKS), "200 ok"],
+		[having("Transfer-Encoding: Chunked\t", CHUNKS), "200 ok"],
+		[having("Transfer-Encoding: chunked,", CHUNKS), "200 ok"],
+		[having("Transfer-Encoding: chunked, identity", CHUNKS), "200 ok"],
+		[having("Transfer-Encoding: identity\r\nContent-Length: 2"), "200 ok"],
+		[having("Transfer-Encoding: gzip, chunked", `${zipped.length.toString(16)}\r\n${zipped}\r\n0\r\n\r\n`), "200 ok"],
+		[having("Transfer-Encoding: gzip", zipped), "200 ok"],
+		[starting("HTTP/1.1 204 No Content"), "204 "],
+		[having("Transfer-Encoding: rot13, chunked", CHUNKS), FAILS],
+		[having("Transfer-Encoding: chunked, gzip", CHUNKS), FAILS],
+		[having("Content-Length: -1"), FAILS],
+		[having("Content-Length:"), FAILS],
+		[starting("HTTP/1.1 20 OK"), FAILS],
+		[starting("HTTP/1.1 2000 OK"), FAILS],
+		[starting("ICY 200 OK"), FAILS],
+	];
+	const IN_DOUBT = "the body's length is in doubt, and curl guesses";
+	const HARMLESS = "nothing is in doubt, though some versions of curl refuse it";
+	const UNLIKE = [
+		[having("Content-Length: 1\r\nContent-Length: 2"), FAILS, IN_DOUBT],
+		[having("Content-Length: 2x"), FAILS, IN_DOUBT],
+		[having("Content-Length: 99999999999999999999"), FAILS, IN_DOUBT],
+		[`${OK}A: b\r\n`, FAILS, "a head that is cut may have lost its body too"],
+		[having("Transfer-Encoding: chunked", "2\nok\n0\n\n"), FAILS, "only the head is mended, and not the chunks"],
+		[
+			having("Transfer-Encoding: chunked", "2 \r\nok\r\n0\r\n\r\n"),
+			FAILS,
+			"only the head is mended, and not the chunks",
+		],
+		[having("Transfer-Encoding : chunked", CHUNKS), "200 ok", "RFC 9112 §5.1 drops the space, and curl the header"],
+		[having("no colon"), "200 ok", HARMLESS],
+		[having("A: b\0c"), "200 ok", HARMLESS],
+		[having(" A: b"), "200 ok", HARMLESS],
+		[starting("\r\nHTTP/1.1\t200\tOK"), "200 ok", HARMLESS],
+	];
+
+	async function expectReading(url, expected, reason) {
+		if (expected === FAILS) return expect((await failure({ url })).code, reason).toBe("HTTP_RESPONSE_FAILED");
+		const { status, body } = await call({ url });
+		expect(`${status} ${body?.content ?? ""}`, reason).toBe(expected);
+	}
+
+	test.each(ALIKE)("%j is %j to both", async (bytes, expected) => {
+		const { url } = await startRawServer(bytes);
+		const { exitCode, stdout, stderr } = await curl(["--tr-encoding", "-w", "%{stderr}%{http_code}", url], cwd);
+		expect(exitCode === 0 ? `${stderr} ${stdout}` : FAILS).toBe(expected);
+		await expectReading(url, expected);
+	});
+
+	test.each(UNLIKE)("%j is %j to the tool: %s", async (bytes, expected, reason) => {
+		await expectReading((await startRawServer(bytes)).url, expected, reason);
+	});
+});

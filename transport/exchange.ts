@@ -3,17 +3,18 @@ import type { ClientHttp2Stream } from "node:http2";
 import type { Socket } from "node:net";
 import { finished } from "node:stream";
 import type { Dispatcher } from "undici";
-import type { HopRecord, HopResponse, WireHeader } from "../request-types.ts";
+import type { HopRecord, HopResponse, ResponseHead, WireHeader } from "../request-types.ts";
+import { codingsOf } from "../response/decompress.ts";
 import { codeOf, Fault } from "../support/errors.ts";
 import { headerValue } from "../support/headers.ts";
 import { BodyQueue } from "./body-queue.ts";
 import type { Connection } from "./connector.ts";
 import { EarlyAnswer, SMALL_ANSWER_BYTES } from "./early-answer.ts";
-import { asProtocolFault } from "./protocol-fault.ts";
+import { type FinalHead, faultOfInterimCount, HeadReader, mendNextHead, TOO_LARGE } from "./head-reader.ts";
+import { hasBody, notHttp } from "./mend-head.ts";
 
 type Controller = Dispatcher.DispatchController;
 
-const MAX_INTERIM_RESPONSES = 100;
 const HTTP2_STREAM_CREATED = "http2.client.stream.created";
 const CANCELLED = new Error("reading was stopped");
 
@@ -30,6 +31,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	readonly #record: HopRecord;
 	readonly #connection: () => Connection | undefined;
 	readonly #onMovement: () => void;
+	readonly #headReader: HeadReader;
 	readonly #body = new BodyQueue();
 	#controller: Controller | undefined;
 	#http2Stream: ClientHttp2Stream | undefined;
@@ -37,12 +39,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
 	#staysOpen = false;
+	#isMended = false;
 	#isSent = false;
 	#http2Headers: string[] | undefined;
 	#held: EarlyAnswer | undefined;
 
 	constructor(record: HopRecord, connection: () => Connection | undefined, onMovement: () => void) {
 		this.#record = record;
+		this.#headReader = new HeadReader(record.sent.method);
 		this.#connection = connection;
 		this.#onMovement = onMovement;
 	}
@@ -58,14 +62,15 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	/**
 	 * Whether another request can follow on this connection. Many small servers close without saying so, and a request
 	 * that meets such a close cannot be sent again, so the server must have said that it stays open.
+	 * One whose head needed mending may also be wrong about where its body ends.
 	 */
 	get leavesConnectionOpen(): boolean {
 		const { ending } = this.#body;
-		return ending !== undefined && !ending.error && this.#staysOpen;
+		return ending !== undefined && !ending.error && this.#staysOpen && !this.#isMended;
 	}
 
 	/** Whether Node has let go of all that was written. With a high water mark above our chunks, undici does not wait. */
-	readonly isDrained = (): boolean => (this.#http2Stream ?? this.#connection()?.socket)?.writableLength === 0;
+	readonly isDrained = (): boolean => this.#stream?.writableLength === 0;
 
 	fail(error: unknown): void {
 		if (this.#body.ending) return;
@@ -96,7 +101,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		this.#record.sentBytes += chunk.length;
 		this.#onMovement();
 		this.#held?.uploadMoved();
-		if (this.#record.sentBytes < this.#bodyLength || this.#http2Stream) return;
+		if (this.#record.sentBytes < this.#bodyLength || this.#isHttp2) return;
 		// A server can answer and close before undici reports the end of the request, so the last write is watched.
 		const socket = this.#connection()?.socket;
 		if (socket?.writableLength) socket.write("", this.#onFlushed);
@@ -106,7 +111,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	onRequestSent(): void {
 		if (!this.#record.head) this.#record.phase = "headers";
 		if (this.#http2Stream && this.#held) finished(this.#http2Stream, { readable: false }, this.#onFlushed);
-		else if (this.#http2Stream || this.#bodyLength === 0) this.#onFlushed();
+		else if (this.#isHttp2 || this.#bodyLength === 0) this.#onFlushed();
 	}
 
 	/** The last bytes have left Node's buffer, which closing would drop. */
@@ -119,21 +124,24 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	onResponseStart(controller: Controller, status: number, _parsed: unknown, statusText = ""): void {
 		if (this.#body.ending) return;
 		if (status < 200) {
-			if (++this.#interimResponses <= MAX_INTERIM_RESPONSES) return;
-			this.fail(new Fault("HTTP_RESPONSE_FAILED", `the server sent over ${MAX_INTERIM_RESPONSES} interim responses`));
+			const fault = faultOfInterimCount(++this.#interimResponses);
+			if (fault) this.fail(fault);
 			return;
 		}
 		const headers = toPairs(this.#http2Headers ?? controller.rawHeaders);
 		const length = headerValue(headers, "content-length");
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
-		this.#staysOpen = this.httpVersion === "2" || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
+		this.#staysOpen = this.#isHttp2 || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
 		const head = { status, statusText, headers, arrivedAt: performance.now() };
 		const record = Object.assign(this.#record, { head, phase: "headers" });
 		this.#onMovement();
 		const response = { record, body: this.#body.read(this.#resume), cancel: () => this.fail(CANCELLED) };
 		if (!this.#isSent && status < 300) this.#hold(response, controller);
 		else this.#head.resolve(response);
+		// Only the body fails, so that the status is reported and a redirect is followed.
+		const fault = hasBody(record.sent.method, status) && faultOfTransferCoding(head);
+		if (fault) this.fail(fault);
 	}
 
 	onResponseData(controller: Controller, chunk: Buffer): void {
@@ -164,7 +172,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		// A TLS alert says more than the closed socket that follows it.
 		const socketError = this.#connection()?.error;
 		if (codeOf(socketError)?.startsWith("ERR_SSL_")) this.fail(socketError);
-		else this.fail(asProtocolFault(error, this.#record.head !== undefined) ?? error);
+		else if (!this.#record.head && this.#headReader.hasBegun && socketHasClosed(error))
+			this.fail(notHttp("the connection closed before the end of its headers", error));
+		else this.fail(asProtocolFault(error) ?? error);
 	}
 
 	#hold(response: HopResponse, controller: Controller): void {
@@ -174,7 +184,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		const connection = this.#connection();
 		this.#held = new EarlyAnswer(
 			() => this.#head.resolve(response),
-			this.#http2Stream ?? connection?.socket,
+			this.#stream,
 			() => connection?.refusesWrites === true,
 			() => this.#release(),
 		);
@@ -195,11 +205,21 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		return this.#record.sent.body?.length ?? 0;
 	}
 
-	/** undici keeps the version of the status line to itself. */
+	get #isHttp2(): boolean {
+		return this.httpVersion === "2";
+	}
+
+	/** What the request is written to. Not every runtime reveals an HTTP/2 stream. */
+	get #stream(): ClientHttp2Stream | Socket | undefined {
+		return this.#isHttp2 ? this.#http2Stream : this.#connection()?.socket;
+	}
+
 	#watchHttp1(socket: Socket): void {
-		socket.once("data", (chunk: Buffer) => {
-			this.httpVersion = /^HTTP\/(\d\.\d)/.exec(chunk.toString("latin1", 0, 8))?.[1] ?? null;
-		});
+		const onHead = ({ version, isMended }: FinalHead) => {
+			this.httpVersion = version;
+			this.#isMended = isMended;
+		};
+		mendNextHead(socket, this.#headReader, onHead, (fault) => this.fail(fault));
 	}
 
 	/** undici opens the stream right after `onRequestStart`, in the same tick. */
@@ -216,9 +236,28 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	}
 }
 
-/** From a flat list of names and values. */
+const socketHasClosed = (error: Error) => codeOf(error) === "UND_ERR_SOCKET" || codeOf(error) === "ECONNRESET";
+
+function asProtocolFault(cause: Error): Fault | undefined {
+	if (codeOf(cause) === "UND_ERR_HEADERS_OVERFLOW") return new Fault("HTTP_RESPONSE_FAILED", TOO_LARGE, { cause });
+	// undici gives its parser's errors no code.
+	return cause.name === "HTTPParserError" ? notHttp(cause.message, cause) : undefined;
+}
+
+function faultOfTransferCoding(head: ResponseHead): Fault | undefined {
+	const named = headerValue(head.headers, "transfer-encoding")?.toLowerCase().split(", ") ?? [];
+	const known: string[] = ["chunked", ...codingsOf(head, "transfer-encoding")];
+	const unknown = named.find((coding) => !known.includes(coding));
+	if (unknown === undefined) return undefined;
+	const name = /^[\w-]{1,20}$/.test(unknown) ? `, ${unknown},` : "";
+	return new Fault("HTTP_RESPONSE_FAILED", `the body has a Transfer-Encoding${name} that cannot be decoded`);
+}
+
+/** From a flat list of names and values, or from the object that undici makes of HTTP/2 headers. */
 function toPairs(raw: Controller["rawHeaders"]): WireHeader[] {
-	const list = Array.isArray(raw) ? raw : [];
+	const list = Array.isArray(raw)
+		? raw
+		: Object.entries(raw ?? {}).flatMap(([name, values = []]) => [values].flat().flatMap((value) => [name, value]));
 	const headers: WireHeader[] = [];
 	for (let index = 0; index < list.length; index += 2) {
 		const [name = "", value = ""] = [list[index]?.toString("latin1"), list[index + 1]?.toString("latin1")];
