@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { isIP } from "node:net";
 import { resolve } from "node:path";
-import { formatCookieFile, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
+import { formatCookieFile, isLive, keyOf, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
+import type { CookieScope } from "./cookies/rules.ts";
 import type { HttpInput } from "./input/schema.ts";
 import type { FileLock, Hop, WireHeader } from "./request-types.ts";
 import { writePrivateFile } from "./support/atomic-file.ts";
@@ -12,10 +13,7 @@ import { lazy } from "./support/lazy.ts";
 import { checkWritable, realTarget, refuseShellPath } from "./support/local-file.ts";
 import { bareHost, isLoopback } from "./support/url.ts";
 
-const loadToughCookie = lazy(() => import("tough-cookie"));
-
-const keyOf = (cookie: StoredCookie) => `${cookie.domain}\t${cookie.includeSubdomains}\t${cookie.path}\t${cookie.name}`;
-const isLive = (cookie: StoredCookie) => cookie.expires === 0 || cookie.expires * 1000 > Date.now();
+const loadRules = lazy(() => import("./cookies/rules.ts"));
 
 /** Later cookies replace earlier ones, and an expired one deletes. */
 export function mergeCookies(...lists: StoredCookie[][]): StoredCookie[] {
@@ -64,7 +62,7 @@ export class CookieStore {
 	async headersFor(hop: Hop): Promise<WireHeader[]> {
 		await this.#readReceived();
 		if (this.#fromSession.length + this.#fromFile.length + this.#received.length === 0) return hop.headers;
-		const { pathMatch } = await loadToughCookie();
+		const { pathMatch } = await loadRules();
 		const { host, path, secure } = scopeOf(hop);
 		const pairs = this.#cookiesOf(host)
 			.filter((cookie) => pathMatch(path, cookie.path) && (secure || !cookie.secure))
@@ -101,33 +99,11 @@ export class CookieStore {
 	}
 
 	async #readReceived(): Promise<void> {
-		for (const [hop, lines] of this.#unread.splice(0)) await this.#accept(hop, lines);
-	}
-
-	async #accept(hop: Hop, lines: string[]): Promise<void> {
-		const { CookieJar, defaultPath } = await loadToughCookie();
-		const { host, path, secure } = scopeOf(hop);
-		const url = `${secure ? "https" : "http"}://${isIP(host) === 6 ? `[${host}]` : host}${path}`;
-		for (const line of lines) {
-			// The library's jar is the judge of domains, public suffixes and name prefixes.
-			const cookie = new CookieJar().setCookieSync(line, url, { ignoreError: true });
-			if (!cookie?.path || (cookie.secure && !secure)) continue;
-			// The library decodes the path that it takes a default from, and the cookie would then never match.
-			if (cookie.pathIsDefault) cookie.path = defaultPath(path);
-			// A tab or a line break would let a server write other fields, or other lines, of the file.
-			if (/[^\x20-\x7e\x80-\xff]/.test(cookie.path + cookie.key + cookie.value)) continue;
-			const expiry = cookie.expiryTime() ?? Number.POSITIVE_INFINITY;
-			const seconds = Math.min(Math.max(Math.floor(expiry / 1000), 1), Number.MAX_SAFE_INTEGER);
-			this.#received.push({
-				domain: cookie.hostOnly ? host : (cookie.cdomain() ?? host),
-				includeSubdomains: !cookie.hostOnly && isIP(host) === 0,
-				path: cookie.path,
-				secure: cookie.secure,
-				httpOnly: cookie.httpOnly,
-				expires: expiry === Number.POSITIVE_INFINITY ? 0 : seconds,
-				name: cookie.key,
-				value: cookie.value,
-			});
+		if (this.#unread.length === 0) return;
+		const { changesFrom } = await loadRules();
+		for (const [hop, lines] of this.#unread.splice(0)) {
+			const known = [this.#jarAtStart, this.#fromSession, this.#fromFile, this.#received].flat();
+			this.#received.push(...changesFrom(lines, scopeOf(hop), known));
 		}
 	}
 
@@ -158,7 +134,7 @@ export class CookieStore {
 	}
 }
 
-function scopeOf({ url, headers }: Hop): { host: string; path: string; secure: boolean } {
+function scopeOf({ url, headers }: Hop): CookieScope {
 	const realHost = bareHost(url.site.hostname);
 	// As in curl, a caller's Host header names the site that the cookies belong to.
 	const givenHost = headerValue(headers, "host");

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
 import { formatCookieFile, readCookieFile } from "../cookies/netscape-file.ts";
-import { closedPortUrl, redirecting, reply, startServer } from "../test-server.ts";
+import { closedPortUrl, redirecting, reply, startRawServer, startServer } from "../test-server.ts";
 import { call, cwd, failure, pairs, property, read, refusal, utf16, write } from "./support/harness.ts";
 import { curl } from "./support/pi.ts";
 
@@ -41,6 +41,25 @@ describe("rules", () => {
 		["a=caf\xc3\xa9 \xe9", "shop.test/", "shop.test/", "a=caf\xc3\xa9 \xe9"],
 		["a=1; Path=/\tTRUE\t0\tforged", "shop.test/", "shop.test/", undefined],
 		["a=1", "shop.test/caf%C3%A9/x", "shop.test/caf%C3%A9/y", "a=1"],
+		["a=1; Domain=intranet", "intranet/", "intranet/", "a=1"],
+		["a=1; Domain=intranet", "intranet/", "wiki.intranet/", undefined],
+		["a=1; Domain=github.io", "github.io/", "github.io/", "a=1"],
+		["a=1; Domain=github.io", "github.io/", "me.github.io/", undefined],
+		["a=1; Domain=amazonaws.com", "me.s3.amazonaws.com/", "you.s3.amazonaws.com/", undefined],
+		["a=1; Domain=localhost", "app.localhost/", "api.localhost/", "a=1"],
+		["a=1; Domain=0.0.1", "127.0.0.1/", "127.0.0.1/", undefined],
+		["a=1; Domain=", "shop.test/", "shop.test/", "a=1"],
+		["a=1; Path=/x; path=/", "shop.test/", "shop.test/", "a=1"],
+		["a=1; Max-Age=0; Max-Age=soon", "shop.test/", "shop.test/", undefined],
+		["a=1; Expires=never", "shop.test/", "shop.test/", "a=1"],
+		["__Host-a=1; Secure; Path=/", "localhost/", "localhost/", "__Host-a=1"],
+		["__Host-a=1; Secure", "localhost/", "localhost/", undefined],
+		["__HOST-a=1; Secure; Path=/; Domain=localhost", "localhost/", "localhost/", undefined],
+		["__secure-a=1", "localhost/", "localhost/", undefined],
+		["token", "shop.test/", "shop.test/", "token"],
+		["=", "shop.test/", "shop.test/", undefined],
+		["=__Host-a", "shop.test/", "shop.test/", undefined],
+		["=a=1", "shop.test/", "shop.test/", undefined],
 		["a=1", "shop.test/100%/x", "shop.test/100%/y", "a=1"],
 	])("%j from %s, then %s, sends %j", async (cookie, from, to, expected) => {
 		const server = await startServer(reply(Buffer.alloc(0), { "set-cookie": cookie }));
@@ -48,6 +67,59 @@ describe("rules", () => {
 		const connection = { connectTo: [{ host: "*", toHost: "127.0.0.1", toPort: server.port }] };
 		for (const url of [from, to]) await call({ url: `http://${url}`, cookies: jar, connection });
 		expect(server.requests[1].headers.cookie).toBe(expected);
+	});
+
+	const toServer = (server) => ({ connectTo: [{ host: "*", toHost: "127.0.0.1", toPort: server.port }] });
+	const secureLine = (name) => `.shop.test\tTRUE\t/\tTRUE\t0\t${name}\tsafe\n`;
+	const many = (prefix, count) => Array.from({ length: count }, (_, index) => `${prefix}${index}=1`);
+	async function receive(url, cookies) {
+		const server = await startServer(reply("", { "set-cookie": cookies }));
+		await call({ url, cookies: jar, connection: toServer(server) });
+		return readCookieFile(join(cwd, "jar"));
+	}
+
+	test("a name and value may have 4,096 bytes together", async () => {
+		const kept = await receive("http://shop.test", [`a=${"x".repeat(4095)}`, `b=${"x".repeat(4096)}`]);
+		expect(kept.map(({ name }) => name)).toEqual(["a"]);
+	});
+
+	test("an attribute of over 1,024 bytes is ignored", async () => {
+		expect(await receive("http://shop.test", [`a=1; Path=/${"x".repeat(1024)}`])).toMatchObject([{ path: "/" }]);
+	});
+
+	test.each(["Max-Age=99999999999999999999", "Expires=Fri, 31 Dec 9999 23:59:59 GMT"])(
+		"%s means 400 days",
+		async (life) => {
+			const [{ expires }] = await receive("http://shop.test", [`a=1; ${life}`]);
+			expect(Math.round((expires - Date.now() / 1000) / 86_400)).toBe(400);
+		},
+	);
+
+	test.each(["id=evil", "id=evil; Domain=shop.test", "id=evil; Path=/deep", "id=; Domain=shop.test; Max-Age=0"])(
+		"%j from plain http leaves a Secure cookie alone",
+		async (cookie) => {
+			write("jar", secureLine("id"));
+			await receive("http://www.shop.test", [cookie, "other=1"]);
+			expect(stored()).toEqual(["id=safe", "other=1"]);
+		},
+	);
+
+	test("a site keeps its newest 180 cookies, and cannot push out a Secure one or another site's", async () => {
+		write("jar", secureLine("id") + line("other", 1));
+		await receive("http://one.shop.test", many("a", 150));
+		await receive("http://two.shop.test", many("b", 150));
+		expect(stored()).toEqual(["id=safe", "other=1", ...many("a", 150).slice(-29), ...many("b", 150)].sort());
+	});
+
+	test("a jar that is over that limit stays whole", async () => {
+		write("jar", Array.from({ length: 300 }, (_, index) => line(`a${index}`, 0)).join(""));
+		expect(await receive("http://127.0.0.1", ["a7=1"])).toHaveLength(300);
+	});
+
+	test("a cookie with a control character is ignored", async () => {
+		const server = await startRawServer("HTTP/1.1 200 OK\r\nSet-Cookie: a=1\x012\r\nSet-Cookie: b=2\r\n\r\n");
+		await call({ url: server.url, cookies: jar });
+		expect(stored()).toEqual(["b=2"]);
 	});
 
 	test("longer paths come first, and the caller's own last, on one line", async () => {
@@ -150,11 +222,42 @@ describe("a file as people save it", () => {
 		['[\n{"name":"a"}]', /line 1 is JSON/],
 		["session=hidden; b=2", /line 1 .*cookies.value/],
 		[clean.replace("4102444800", "2100-01-01"), /line 2 .*expiry/],
-		[clean.replace("127.0.0.1", "127.0.0.1:80"), /line 2 .*no port/],
+		[clean.replace("127.0.0.1", "http://127.0.0.1"), /line 2 needs a host/],
+		['#LWP-Cookies-2.0\nSet-Cookie3: a=hidden; path="/"', /line 2 is in LWP format/],
 	])("%j is refused with its line and cause", async (content, cause) => {
 		const { message } = await refusal({ url: "http://127.0.0.1:1", cookies: { file: write("jar", content) } });
 		expect(message).toMatch(cause);
 		expect(message).not.toContain("hidden");
+	});
+});
+
+describe("a file as other tools write it", () => {
+	const readLine = (text) => readCookieFile(join(cwd, write("jar", text)))[0];
+
+	test.each([
+		["", 0],
+		["-1", 0],
+		["1900000000", 1_900_000_000],
+		["1900000000123", 1_900_000_000],
+		["1900000000123456", 1_900_000_000],
+		["13544473600123456", 1_900_000_000],
+		["1.9E+09", 1_900_000_000],
+		["253402300799", 253_402_300_799],
+		["9223372036854775807", Number.MAX_SAFE_INTEGER],
+	])("has the expiry %j for %i", (expiry, seconds) => {
+		expect(readLine(line("a", 1, expiry)).expires).toBe(seconds);
+	});
+
+	test.each([
+		["127.0.0.1:8080", "127.0.0.1"],
+		[".Shop.test:8443", "shop.test"],
+		["localhost.local", "localhost"],
+		["..shop.test", "shop.test"],
+		["printer.local", "printer.local"],
+		["[::1].local", "::1"],
+		["[::1]:8080", "::1"],
+	])("has the host %s for %s", (host, domain) => {
+		expect(readLine(line("a", 1).replace("127.0.0.1", host)).domain).toBe(domain);
 	});
 });
 
