@@ -1,6 +1,6 @@
 import type { Readable } from "node:stream";
 import type { Client } from "undici";
-import type { Diagnostics, HopRecord, HopResponse } from "./request-types.ts";
+import type { Diagnostics, Hop, HopRecord, HopResponse } from "./request-types.ts";
 import { REDACTED } from "./support/credentials.ts";
 import type { Deadline } from "./support/deadline.ts";
 import { Fault } from "./support/errors.ts";
@@ -11,7 +11,8 @@ import { Connection } from "./transport/connector.ts";
 import { Exchange, notSentAgain } from "./transport/exchange.ts";
 import { type ConnectionPlan, chooseRoute, type Route } from "./transport/route.ts";
 
-export type { ConnectionPlan, ProxyPlan } from "./transport/route.ts";
+export type { ProxyPlan } from "./transport/proxy-url.ts";
+export type { ConnectionPlan } from "./transport/route.ts";
 export { planTls } from "./transport/tls-context.ts";
 
 const CALL_ENDED = new Error("the call has ended");
@@ -51,7 +52,8 @@ export class Transport {
 		const { method, url, requestTarget, headers, body } = record.sent;
 		this.#deadline.signal.throwIfAborted();
 		if (!this.#exchange?.leavesConnectionOpen || this.#line?.route.site.origin !== url.site.origin) this.hangUp();
-		this.#line ??= { name: `${url.site.origin}#${++this.#linesOpened}`, route: chooseRoute(url.site, this.#plan) };
+		this.#line ??= await this.#planLine(record.sent);
+		this.#deadline.signal.throwIfAborted();
 		const { name, route } = this.#line;
 
 		const target = requestTarget ?? url.path;
@@ -112,6 +114,10 @@ export class Transport {
 	close(): void {
 		this.hangUp();
 		this.#agent.destroy(CALL_ENDED, () => {});
+	}
+
+	async #planLine(hop: Hop): Promise<Line> {
+		return { name: `${hop.url.site.origin}#${++this.#linesOpened}`, route: await chooseRoute(hop, this.#plan) };
 	}
 
 	#openClient(line: Line): Client {

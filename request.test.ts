@@ -292,6 +292,7 @@ describe("failures", () => {
 			requestState: { outcome: "not_sent" },
 		});
 		expect(error.message).toContain("HTTPS_PROXY is set but was not used");
+		expect(error.message).toContain(`"proxy": "env" in the user's pi-http.json`);
 		expect(error.message).not.toContain("hidden");
 	});
 
@@ -303,11 +304,9 @@ describe("failures", () => {
 	});
 
 	test.each([
-		["an unasked 100", "HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 200 OK\r\n\r\n", /100 Continue/],
-		["LF-only lines", "HTTP/1.1 200 OK\nA: b\n\n", /not valid HTTP/],
-		["a folded header", "HTTP/1.1 200 OK\r\nA: b\r\n c\r\n\r\n", /not valid HTTP/],
-		["two lengths", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 1\r\n\r\nx", /Content-Length/],
-		["a bare 101", "HTTP/1.1 101 OK\r\n\r\n", /not valid HTTP/],
+		["two lengths", "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxy", /different Content-Length/],
+		["a cut head", "HTTP/1.1 200 OK\r\nContent-Le", /before the end of its headers/],
+		["a bare 101", "HTTP/1.1 101 OK\r\n\r\n", /switched protocols/],
 		["another protocol", "SSH-2.0-OpenSSH\r\n", /not valid HTTP/],
 		["an upgrade", "HTTP/1.1 101 OK\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", /switched protocols/],
 		["a cut body", "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc", /cut short/],

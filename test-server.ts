@@ -133,3 +133,32 @@ export async function startProxy({ authorization, tls } = {}) {
 	});
 	return proxy;
 }
+
+/** A SOCKS5 proxy that joins every destination to loopback, and records what it was asked. */
+export async function startSocks({ login } = {}) {
+	const requests = [];
+	async function serve(socket) {
+		const next = async () => (await once(socket, "data"))[0];
+		const method = login ? 2 : 0;
+		if (!(await next()).subarray(2).includes(method)) return socket.end(Buffer.from([5, 255]));
+		socket.write(Buffer.from([5, method]));
+		if (login) {
+			const given = await next();
+			const userEnd = 2 + given[1];
+			if (`${given.subarray(2, userEnd)}:${given.subarray(userEnd + 1)}` !== login)
+				return socket.end(Buffer.from([1, 1]));
+			socket.write(Buffer.from([1, 0]));
+		}
+		const asked = await next();
+		requests.push(asked[3] === 3 ? `${asked.subarray(5, -2)}` : asked.subarray(4, -2).join("."));
+		const answer = (code) => Buffer.from([5, code, 0, 1, 0, 0, 0, 0, 0, 0]);
+		const target = net.connect(asked.readUInt16BE(asked.length - 2), "127.0.0.1", () => {
+			socket.write(answer(0));
+			socket.pipe(target).pipe(socket);
+		});
+		target.on("error", () => socket.end(answer(5)));
+		socket.on("close", () => target.destroy());
+	}
+	const server = net.createServer((socket) => serve(socket).catch(() => {}));
+	return Object.assign(await listen(server, { scheme: "socks5h" }), { requests });
+}

@@ -16,7 +16,8 @@ const MEANING_OF_PHASE: Record<Phase, [ErrorCode, string]> = {
 	download: ["HTTP_RESPONSE_FAILED", "the body was cut short"],
 };
 
-const PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy"];
+const PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
+const HOW_TO_USE_PROXY = `that takes "proxy": "env" in the user's pi-http.json, or connection.proxy`;
 
 /** The one place where a cause and a phase become an error. */
 export function describeFailure(cause: unknown, journal: Journal, proxyGiven: boolean): ErrorDetails {
@@ -28,7 +29,7 @@ export function describeFailure(cause: unknown, journal: Journal, proxyGiven: bo
 	return {
 		code,
 		phase,
-		message: unused ? `${message}. ${unused} is set but was not used: only connection.proxy counts` : message,
+		message: unused ? `${message}. ${unused} is set but was not used: ${HOW_TO_USE_PROXY}` : message,
 		elapsedMs: Math.round(msSince(journal.startedAt)),
 		requestState: journal.requestState,
 		...(issues && { issues }),
@@ -52,5 +53,7 @@ function tlsReason(code: string): string {
 	if (code.endsWith("CERTIFICATE_REQUIRED")) return "the server requires a client certificate";
 	if (/WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG/.test(code))
 		return "the peer does not speak TLS; the port may be for http://";
+	if (/ALERT_PROTOCOL_VERSION|UNSUPPORTED_PROTOCOL|VERSION_TOO_LOW/.test(code))
+		return "the peer speaks neither TLS 1.2 nor 1.3; TLS 1.0 and 1.1 are not supported";
 	return code.slice("ERR_SSL_".length).toLowerCase().replaceAll("_", " ");
 }

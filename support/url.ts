@@ -28,10 +28,17 @@ export function parseUrl(text: string, pathAsIs: boolean, base?: RequestUrl): Re
 		if (!protocol || !authority) throw new Error("must start with http:// or https:// and a host");
 		// URL would drop tabs and line breaks, and end the host at a backslash: the host must be the one that is read.
 		site = /[\s\\]/.test(authority) ? null : URL.parse(`${protocol}//${authority}`);
-		if (!site) throw new Error("has an invalid host or port");
+		if (!site) throw new Error(whyNotAuthority(authority));
 	}
 	const target = ((pathAsIs ? path : removeDotSegments(path)) || "/") + (query ?? "");
 	return { site, path: target, href: `${site.protocol}//${site.host}${target}` };
+}
+
+function whyNotAuthority(authority: string): string {
+	const [, address, zone] = /^\[([\da-f:.]+)%(?:25)?([\w.~-]+)\](:\d+)?$/i.exec(authority) ?? [];
+	if (!zone) return "has an invalid host or port";
+	const rule = `{host: "${address}", address: "${address}%${zone}"}`;
+	return `has the IPv6 zone ${zone}; leave it out of the URL, and give it in connection.resolve: [${rule}]`;
 }
 
 export function withQuery(url: RequestUrl, query: Pair[]): RequestUrl {

@@ -159,7 +159,7 @@ describe("is refused", () => {
 		[{ connection: { noProxy: ["a"] } }, "INVALID_CONNECTION", "connection.noProxy", /proxy/],
 		[{ connection: { proxyHeaders: pairs(["a", "b"]) } }, "INVALID_CONNECTION", "connection.proxyHeaders", /proxy/],
 		[{ headers: pairs(["Proxy-Authorization", "x"]) }, "INVALID_CONNECTION", "connection.proxy", /required/],
-		[{ connection: { proxy: "socks5://127.0.0.1:1" } }, "INVALID_CONNECTION", "connection.proxy", /http:\/\/host/],
+		[{ connection: { proxy: "socks4://127.0.0.1:1" } }, "INVALID_CONNECTION", "connection.proxy", /http:\/\/host/],
 		[{ connection: { proxy: url, noProxy: ["127.0.0.0/8"] } }, "INVALID_CONNECTION", "connection.noProxy[0]", /mask/],
 		[
 			{ connection: { resolve: [{ host: "a.test", address: "b.test" }] } },

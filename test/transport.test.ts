@@ -1,12 +1,14 @@
-import { X509Certificate } from "node:crypto";
+import { randomBytes, X509Certificate } from "node:crypto";
+import { channel } from "node:diagnostics_channel";
 import dns from "node:dns";
 import { constants as http2 } from "node:http2";
 import net from "node:net";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { gzipSync } from "node:zlib";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { closedPortUrl, listen, redirecting, startProxy, startRawServer, startServer, via } from "../test-server.ts";
 import { ca, clientIdentity, issueCertificate, serverIdentity } from "./support/certificates.ts";
-import { allClosed, call, cwd, failure, pairs, refusal, trustCa, utf16, write } from "./support/harness.ts";
+import { allClosed, call, cwd, failure, pairs, refusal, sha256, trustCa, utf16, write } from "./support/harness.ts";
 
 const diagnostic = { details: "diagnostic" };
 const named = (server, host) => server.url.replace("127.0.0.1", host);
@@ -19,7 +21,7 @@ describe("TLS", () => {
 		[
 			"unknown issuer",
 			{ names: ["127.0.0.1"], issuer: issueCertificate("Other CA", { isCa: true }) },
-			"UNABLE_TO_VERIFY_LEAF_SIGNATURE",
+			"UNABLE_TO_GET_ISSUER_CERT_LOCALLY",
 		],
 		["expired", { names: ["127.0.0.1"], issuer: ca, days: -1 }, "CERT_HAS_EXPIRED"],
 		["wrong name", { names: ["other.test"], issuer: ca }, "ERR_TLS_CERT_ALTNAME_INVALID"],
@@ -65,6 +67,14 @@ describe("TLS", () => {
 			connection: toLoopback("wrong.test"),
 		};
 		expect((await failure({ ...wrong, tls: trustCa() })).message).toContain("not valid for wrong.test");
+	});
+
+	test.each(["TLSv1", "TLSv1.1"])("a server that speaks only %s is said to", async (version) => {
+		const tls = { minVersion: version, maxVersion: version, ciphers: "DEFAULT:@SECLEVEL=0" };
+		expect(await failure({ url: (await startServer(undefined, { tls })).url, tls: trustCa() })).toMatchObject({
+			code: "HTTP_TLS_FAILED",
+			message: expect.stringContaining("TLS 1.0 and 1.1 are not supported"),
+		});
 	});
 
 	test("a port that speaks plain HTTP is said to", async () => {
@@ -328,6 +338,22 @@ describe("HTTP/2", () => {
 			requestState: { outcome: "sent_no_response", networkTransactions: 1 },
 		});
 		expect([server.requests.length, server.connections]).toEqual([1, 1]);
+	});
+
+	test("has undici's headers when the diagnostics channel says nothing", async () => {
+		const silenced = Object.assign(channel("http2.client.stream.created"), { publish() {} });
+		onTestFinished(() => Reflect.deleteProperty(silenced, "publish"));
+		const answer = ({ url, headers, body }, response) =>
+			url === "/"
+				? response.writeHead(307, { location: "/end", "set-cookie": ["a=1", "b=2"] }).end()
+				: response
+						.writeHead(200, { "content-encoding": "gzip", link: ["c", "d"] })
+						.end(gzipSync(`${headers.cookie} ${sha256(body)}`));
+		const server = await startServer(answer, { tls: true, h2: true });
+		const upload = randomBytes(3 << 20);
+		const result = await call(overHttp2(server, { body: { type: "file", path: write("upload", upload) } }));
+		expect(result.body.content).toBe(`a=1; b=2 ${sha256(upload)}`);
+		expect(result.headers).toContainEqual({ name: "link", value: "c, d" });
 	});
 
 	test("does not take a cancelled stream for a whole body", async () => {

@@ -1,8 +1,13 @@
 import type { PeerCertificate, TLSSocket } from "node:tls";
 import type { Certificate } from "../request-types.ts";
-import { clip } from "../support/errors.ts";
+import { clip, Fault } from "../support/errors.ts";
+import { bareHost } from "../support/url.ts";
 
 const MAX_ALT_NAMES = 50;
+
+/** The rejections that another root could lift. */
+export const isUnknownIssuer = (code: string) =>
+	/SELF_SIGNED_CERT|^UNABLE_TO_(GET_ISSUER_CERT|VERIFY_LEAF_SIGNATURE)/.test(code);
 
 export function describeCertificate(socket: TLSSocket): Certificate | undefined {
 	const peer: Partial<PeerCertificate> | null = socket.getPeerCertificate();
@@ -27,15 +32,18 @@ function distinguishedName(name: object = {}): string {
 
 const isoDate = (text = "") => new Date(text).toJSON() ?? text;
 
-export function explainRejection(code: string, host: string, certificate: Certificate | undefined): string {
+export function rejectionFault(code: string, socket: TLSSocket, site: URL, peer: "server" | "proxy"): Fault {
+	const certificate = describeCertificate(socket);
+	const message = `the ${peer}'s certificate ${explainRejection(code, bareHost(site.hostname), certificate)}`;
+	const cause = Object.assign(new Error(message), { code });
+	return new Fault(peer === "proxy" ? "HTTP_PROXY_FAILED" : "HTTP_TLS_FAILED", message, { cause, certificate });
+}
+
+function explainRejection(code: string, host: string, certificate: Certificate | undefined): string {
+	if (code === "DEPTH_ZERO_SELF_SIGNED_CERT") return "is self-signed";
+	if (isUnknownIssuer(code))
+		return `has an unknown issuer (${certificate?.issuer}): its CA is not trusted, or an intermediate is missing`;
 	switch (code) {
-		case "DEPTH_ZERO_SELF_SIGNED_CERT":
-			return "is self-signed";
-		case "SELF_SIGNED_CERT_IN_CHAIN":
-		case "UNABLE_TO_GET_ISSUER_CERT":
-		case "UNABLE_TO_GET_ISSUER_CERT_LOCALLY":
-		case "UNABLE_TO_VERIFY_LEAF_SIGNATURE":
-			return `has an unknown issuer (${certificate?.issuer}): its CA is not trusted, or an intermediate is missing`;
 		case "CERT_HAS_EXPIRED":
 			return certificate && Date.parse(certificate.validTo) < Date.now()
 				? `expired on ${certificate.validTo}`

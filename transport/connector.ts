@@ -1,18 +1,22 @@
 import { once } from "node:events";
-import { connect as connectTcp, isIP, type LookupFunction, type Socket } from "node:net";
-import { type ConnectionOptions, connect as connectTls, type TLSSocket } from "node:tls";
+import { connect, isIP, type Socket } from "node:net";
+import { connect as connectTls, type TLSSocket } from "node:tls";
 import type { ConnectionFacts, ConnectionTiming, HopRecord, TlsFacts } from "../request-types.ts";
 import { codeOf, Fault } from "../support/errors.ts";
+import { lazy } from "../support/lazy.ts";
 import { msSince } from "../support/time.ts";
-import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
-import { createClient, flatten } from "./agent.ts";
-import { describeCertificate, explainRejection } from "./certificate.ts";
-import type { ConnectionPlan, Endpoint, ProxyPlan, Route } from "./route.ts";
+import { bareHost, portOf } from "../support/url.ts";
+import { describeCertificate, rejectionFault } from "./certificate.ts";
+import { connectToAny, inOrderOfTrial, lookUp } from "./dial.ts";
+import { isSocks, type ProxyPlan } from "./proxy-url.ts";
+import { type ConnectionPlan, type Endpoint, evidentAddresses, type Route } from "./route.ts";
+import type { Trust } from "./tls-context.ts";
 
-/** Node's 250 ms gives up on an address too early on a slow link. */
-const ADDRESS_ATTEMPT_MS = 2000;
+const loadTunnel = lazy(() => import("./tunnel.ts"));
+const loadSocks = lazy(() => import("./socks.ts"));
 
 const CLOSED = new Error("the connection was closed");
+const ROOTS_ADDED = new Error("the machine's own roots vouch for the peer, which needs a new handshake");
 
 type AddressFacts = Omit<ConnectionFacts, "proxy" | "httpVersion">;
 
@@ -39,6 +43,9 @@ export class Connection {
 	/** The hop that the connection is opened for. */
 	readonly #record: HopRecord;
 	readonly #observe: boolean;
+	/** Stops the steps of opening that have no socket to close. */
+	#opening: AbortController | undefined;
+	#mayAddRoots = true;
 
 	constructor(route: Route, plan: ConnectionPlan, record: HopRecord, observe: boolean) {
 		this.route = route;
@@ -58,56 +65,109 @@ export class Connection {
 	}
 
 	async open(): Promise<Socket> {
-		const { site, endpoint, proxy, forwarded } = this.route;
-		const { connectTimeoutMs, tls, offerHttp2, trustAllHosts, firstSite } = this.#plan;
+		const { connectTimeoutMs } = this.#plan;
 		const timer = setTimeout(() => {
 			const message = `connectTimeoutMs ran out after ${connectTimeoutMs} ms`;
 			this.close(new Fault("HTTP_TIMEOUT", message, { phase: this.#record.phase }));
 		}, connectTimeoutMs);
+		this.#opening = new AbortController();
+		const { signal } = this.#opening;
 		try {
-			let socket = await this.#dial(endpoint, proxy !== undefined);
-			if (proxy?.site.protocol === "https:") {
-				const options = { secureContext: tls.forProxy(), ALPNProtocols: ["http/1.1"] };
-				socket = verify(await this.#handshake(socket, proxy.site, options), proxy.site, "proxy");
-			}
-			if (proxy && !forwarded) await tunnel(socket, site, proxy);
-			if (site.protocol !== "https:") return this.#preferAnswerToWriteError(socket);
-
-			this.#record.phase = "tls";
-			const startedAt = performance.now();
-			const secure = await this.#handshake(socket, site, {
-				secureContext: tls.forTarget(trustAllHosts || site.hostname === firstSite.hostname),
-				ALPNProtocols: offerHttp2 ? ["h2", "http/1.1"] : ["http/1.1"],
+			const socket = await this.#stackLayers(signal).catch((error: unknown) => {
+				if (error !== ROOTS_ADDED) throw error;
+				for (const layer of this.#layers.splice(0)) layer.destroy();
+				this.error = undefined;
+				return this.#stackLayers(signal);
 			});
-			this.timing.tlsMs = msSince(startedAt);
-			this.unverified = !secure.authorized;
-			if (this.#observe) this.tls = describeTls(secure);
-			return this.#preferAnswerToWriteError(tls.insecure ? secure : verify(secure, site, "server"));
+			return this.#preferAnswerToWriteError(socket);
+		} catch (error) {
+			// A layer that is closed under it blames the peer.
+			throw signal.aborted ? signal.reason : error;
 		} finally {
 			clearTimeout(timer);
+			this.#opening = undefined;
 		}
 	}
 
-	/** The reason wakes any step that is waiting on a socket. */
+	/** The reason wakes any step that is waiting. */
 	close(reason = CLOSED): void {
+		this.#opening?.abort(reason);
 		for (const socket of this.#layers) socket.destroy(reason);
 	}
 
-	async #dial(endpoint: Endpoint, isProxy: boolean): Promise<Socket> {
-		const connectPhase = isProxy ? "proxy" : "connect";
-		const needsDns = "host" in endpoint && endpoint.addresses.length === 0;
-		this.#record.phase = needsDns ? "resolve" : connectPhase;
-		let startedAt = performance.now();
-		const socket = this.#adopt(dial(endpoint, this.#plan.family));
-		if (needsDns) {
-			socket.once("lookup", (error) => {
-				if (error || socket.destroyed) return;
-				this.#record.phase = connectPhase;
-				if (!isProxy) this.timing.dnsMs = msSince(startedAt);
-				startedAt = performance.now();
-			});
+	async #stackLayers(signal: AbortSignal): Promise<Socket> {
+		const { site, endpoint, proxy } = this.route;
+		const socket = proxy ? await this.#passThrough(proxy, signal) : await this.#dial(endpoint, signal);
+		if (site.protocol !== "https:") return socket;
+
+		const { tls, offerHttp2, trustAllHosts, firstSite } = this.#plan;
+		this.#record.phase = "tls";
+		const startedAt = performance.now();
+		const trust = tls.forTarget(trustAllHosts || site.hostname === firstSite.hostname);
+		const secure = await this.#handshake(socket, site, trust, offerHttp2 ? ["h2", "http/1.1"] : ["http/1.1"]);
+		this.timing.tlsMs = msSince(startedAt);
+		const rejection = await trust.rejectionOf(secure);
+		this.unverified = rejection !== undefined;
+		if (this.#observe) this.tls = describeTls(secure, !this.unverified);
+		if (rejection && !tls.insecure)
+			await this.#refuse(secure, trust, rejectionFault(rejection, secure, site, "server"));
+		return secure;
+	}
+
+	/** Gives a socket that leads to the target, or to the proxy itself when that forwards. */
+	async #passThrough(proxy: ProxyPlan, signal: AbortSignal): Promise<Socket> {
+		this.#record.phase = "proxy";
+		if (isSocks(proxy.site)) return this.#passThroughSocks(proxy.site, signal);
+		const { site, endpoint, forwarded } = this.route;
+		// Code is loaded before dialling, so that no event of the socket is missed.
+		const tunnel = forwarded ? undefined : await loadTunnel();
+		let socket = await this.#dial(endpoint, signal);
+		if (proxy.site.protocol === "https:") {
+			const trust = this.#plan.tls.forProxy();
+			const secure = await this.#handshake(socket, proxy.site, trust, ["http/1.1"]);
+			const rejection = await trust.rejectionOf(secure);
+			if (rejection) await this.#refuse(secure, trust, rejectionFault(rejection, secure, proxy.site, "proxy"));
+			socket = secure;
 		}
-		await once(socket, "connect");
+		await tunnel?.openTunnel(socket, site, proxy);
+		return socket;
+	}
+
+	async #passThroughSocks(proxy: URL, signal: AbortSignal): Promise<Socket> {
+		const { site, endpoint } = this.route;
+		const { openSocks } = await loadSocks();
+		let host = bareHost(site.hostname);
+		if (proxy.protocol === "socks5:") {
+			const addresses = await this.#addressesOf(host, evidentAddresses(host), signal);
+			// The proxy is given one address, and may well have no IPv6.
+			host = addresses.find((address) => isIP(address) === 4) ?? addresses[0] ?? host;
+		}
+		const socket = await this.#dial(endpoint, signal);
+		await openSocks(socket, proxy, { host, port: portOf(site) }, this.#plan.connectTimeoutMs);
+		return socket;
+	}
+
+	async #addressesOf(host: string, known: string[], signal: AbortSignal): Promise<string[]> {
+		const { family } = this.#plan;
+		if (known.length > 0) return inOrderOfTrial(known, family);
+		this.#record.phase = "resolve";
+		const startedAt = performance.now();
+		const found = await lookUp(host, family, signal);
+		if (!this.route.proxy) this.timing.dnsMs = msSince(startedAt);
+		return inOrderOfTrial(found, family);
+	}
+
+	async #dial(endpoint: Endpoint, signal: AbortSignal): Promise<Socket> {
+		const isProxy = this.route.proxy !== undefined;
+		const addresses = "host" in endpoint ? await this.#addressesOf(endpoint.host, endpoint.addresses, signal) : [];
+		this.#record.phase = isProxy ? "proxy" : "connect";
+		const startedAt = performance.now();
+		const socket = this.#adopt(
+			"host" in endpoint
+				? await connectToAny(addresses, endpoint.port, signal)
+				: connect({ path: endpoint.socketPath }),
+		);
+		if ("socketPath" in endpoint) await once(socket, "connect");
 		// Through a proxy these would describe the proxy, and the target's are not known.
 		if (!isProxy) this.timing.connectMs = msSince(startedAt);
 		if (this.#observe) this.addresses = describeAddresses(socket, isProxy);
@@ -115,15 +175,23 @@ export class Connection {
 	}
 
 	/**
-	 * The name that is sent and checked is always the URL's. The caller must pass the socket through `verify`: a
-	 * certificate that Node rejects by itself is gone before it can be described.
+	 * The name that is sent and checked is always the URL's. The caller must ask for the rejection: a certificate that
+	 * Node rejects by itself is gone before it can be described.
 	 */
-	async #handshake(socket: Socket, site: URL, options: ConnectionOptions): Promise<TLSSocket> {
+	async #handshake(socket: Socket, site: URL, { secureContext }: Trust, ALPNProtocols: string[]): Promise<TLSSocket> {
 		const host = bareHost(site.hostname);
 		const servername = isIP(host) ? undefined : host.replace(/\.$/, "");
-		const secure = this.#adopt(connectTls({ ...options, socket, host, servername, rejectUnauthorized: false }));
+		const options = { socket, host, servername, secureContext, ALPNProtocols, rejectUnauthorized: false };
+		const secure = this.#adopt(connectTls(options));
 		await once(secure, "secureConnect");
 		return secure;
+	}
+
+	/** The machine's roots are slow to read, so they are asked only about a peer that would otherwise be refused. */
+	async #refuse(socket: TLSSocket, trust: Trust, fault: Fault): Promise<never> {
+		if (!this.#mayAddRoots || !(await trust.addMachineRootsFor(socket))) throw fault;
+		this.#mayAddRoots = false;
+		throw ROOTS_ADDED;
 	}
 
 	/**
@@ -144,57 +212,13 @@ export class Connection {
 
 	#adopt<Layer extends Socket>(socket: Layer): Layer {
 		this.#layers.unshift(socket);
-		return socket.on("error", (error) => {
+		socket.on("error", (error) => {
 			this.error ??= error;
 		});
+		// A socket that comes after the close would otherwise stay open.
+		if (this.#opening?.signal.aborted) socket.destroy(this.#opening.signal.reason);
+		return socket;
 	}
-}
-
-function dial(endpoint: Endpoint, family: 0 | 4 | 6): Socket {
-	if ("socketPath" in endpoint) return connectTcp({ path: endpoint.socketPath });
-	const { host, port, addresses } = endpoint;
-	const options = { port, family, noDelay: true, autoSelectFamilyAttemptTimeout: ADDRESS_ATTEMPT_MS };
-	if (addresses.length === 0) return connectTcp({ ...options, host: isLocalhostName(host) ? "localhost" : host });
-
-	const usable = addresses
-		.map((address) => ({ address, family: isIP(address) }))
-		.filter((entry) => !family || entry.family === family);
-	const [first] = usable;
-	if (!first)
-		throw new Fault("HTTP_CONNECT_FAILED", `ipVersion is ${family}, and ${addresses.join(", ")} is not IPv${family}`);
-	if (usable.length === 1) return connectTcp({ ...options, host: first.address });
-	const lookup: LookupFunction = (_name, { all }, callback) =>
-		process.nextTick(callback, null, all ? usable : first.address, first.family);
-	return connectTcp({ ...options, host: "overridden.invalid", lookup });
-}
-
-function verify(socket: TLSSocket, site: URL, peer: "server" | "proxy"): TLSSocket {
-	if (socket.authorized) return socket;
-	const code = String(socket.authorizationError);
-	const certificate = describeCertificate(socket);
-	const message = `the ${peer}'s certificate ${explainRejection(code, bareHost(site.hostname), certificate)}`;
-	const cause = Object.assign(new Error(message), { code });
-	throw new Fault(peer === "proxy" ? "HTTP_PROXY_FAILED" : "HTTP_TLS_FAILED", message, { cause, certificate });
-}
-
-function tunnel(socket: Socket, target: URL, proxy: ProxyPlan): Promise<void> {
-	const authority = `${target.hostname}:${portOf(target)}`;
-	const sockets = [socket];
-	const client = createClient(proxy.site.origin, async () => sockets.pop() ?? Promise.reject(CLOSED));
-	return new Promise<void>((resolve, reject) => {
-		client.dispatch(
-			{ method: "CONNECT", path: authority, headers: ["Host", authority, ...flatten(proxy.headers)], reset: false },
-			{
-				onRequestStart() {},
-				onRequestUpgrade(_controller, status) {
-					if (status >= 200 && status < 300) resolve();
-					else
-						reject(new Fault("HTTP_PROXY_FAILED", `the proxy refused a tunnel to ${authority} with status ${status}`));
-				},
-				onResponseError: (_controller, error) => reject(error),
-			},
-		);
-	}).finally(() => client.destroy(CLOSED, () => {}));
 }
 
 function describeAddresses(socket: Socket, isProxy: boolean): AddressFacts {
@@ -208,11 +232,11 @@ function describeAddresses(socket: Socket, isProxy: boolean): AddressFacts {
 	};
 }
 
-function describeTls(socket: TLSSocket): TlsFacts {
+function describeTls(socket: TLSSocket, verified: boolean): TlsFacts {
 	return {
 		protocol: socket.getProtocol(),
 		cipher: socket.getCipher()?.standardName ?? null,
-		verified: socket.authorized,
+		verified,
 		certificate: describeCertificate(socket) ?? null,
 	};
 }

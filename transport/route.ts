@@ -1,30 +1,34 @@
 import { isIP } from "node:net";
-import type { HostRule, WireHeader } from "../request-types.ts";
+import type { Hop, HostRule } from "../request-types.ts";
 import { isNamed } from "../support/headers.ts";
 import { applies, coversSite } from "../support/host-rules.ts";
-import { bareHost, portOf } from "../support/url.ts";
+import { lazy } from "../support/lazy.ts";
+import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
+import { isSocks, type ProxyPlan } from "./proxy-url.ts";
 import type { TlsPlan } from "./tls-context.ts";
 
-export interface ProxyPlan {
-	site: URL;
-	headers: WireHeader[];
-	bypass: HostRule[];
-}
+const loadUserProxy = lazy(() => import("./user-proxy.ts"));
+
+export type Family = 0 | 4 | 6;
 
 export interface ConnectionPlan {
 	firstSite: URL;
 	/** Whether hosts other than the first may see the client certificate. */
 	trustAllHosts: boolean;
+	/** The call's own. */
 	proxy: ProxyPlan | undefined;
+	/** The user's setting: a URL, or "env". */
+	userProxy: string | undefined;
 	connectTimeoutMs: number;
 	offerHttp2: boolean;
-	family: 0 | 4 | 6;
+	family: Family;
 	resolve: (HostRule & { address: string })[];
 	connectTo: (HostRule & { toHost?: string | undefined; toPort?: number | undefined })[];
 	socketPath: string | undefined;
 	tls: TlsPlan;
 }
 
+/** With no addresses, the host is looked up. */
 export type Endpoint = { socketPath: string } | { host: string; port: number; addresses: string[] };
 
 export interface Route {
@@ -36,25 +40,42 @@ export interface Route {
 	forwarded?: boolean;
 }
 
-export function chooseRoute(site: URL, plan: ConnectionPlan): Route {
+export async function chooseRoute(hop: Hop, plan: ConnectionPlan): Promise<Route> {
+	const { site } = hop.url;
 	if (plan.socketPath && site.origin === plan.firstSite.origin)
 		return { site, endpoint: { socketPath: plan.socketPath } };
-	const { proxy } = plan;
-	if (!proxy || coversSite(proxy.bypass, site)) {
-		return { site, endpoint: endpointOf(site, plan) };
-	}
+	const proxy = await proxyFor(site, plan);
+	if (!proxy) return { site, endpoint: endpointOf(site, plan) };
+	// The call's rules must not send the user's proxy, and so its password, elsewhere.
+	const endpoint = endpointOf(proxy.site, { resolve: [], connectTo: [] });
+	return { site, endpoint, proxy, forwarded: mayForward(hop, proxy, proxy === plan.proxy) };
+}
+
+async function proxyFor(site: URL, plan: ConnectionPlan): Promise<ProxyPlan | undefined> {
+	const { proxy, userProxy, resolve, connectTo } = plan;
+	if (proxy) return coversSite(proxy.bypass, site) ? undefined : proxy;
+	if (!userProxy || coversSite([...resolve, ...connectTo], site)) return undefined;
+	return (await loadUserProxy()).userProxyFor(site, userProxy, process.env);
+}
+
+function mayForward({ method, url, requestTarget = "/" }: Hop, proxy: ProxyPlan, isCallsOwn: boolean): boolean {
+	if (url.site.protocol !== "http:" || isSocks(proxy.site)) return false;
+	// A proxy can echo its password in answer to TRACE, and it obeys an absolute target, which allowHosts never saw.
+	if (!isCallsOwn && (method === "TRACE" || !requestTarget.startsWith("/"))) return false;
 	// A forwarding proxy passes on any header that it does not know, so the others need a tunnel to stay private.
-	const forwarded =
-		site.protocol === "http:" && proxy.headers.every((header) => isNamed(header, "proxy-authorization"));
-	return { site, endpoint: endpointOf(proxy.site, plan), proxy, forwarded };
+	return proxy.headers.every((header) => isNamed(header, "proxy-authorization"));
 }
 
 /** As in curl, connectTo acts first, and resolve then acts on its outcome. */
-function endpointOf(site: URL, plan: ConnectionPlan): Endpoint {
+function endpointOf(site: URL, rules: Pick<ConnectionPlan, "resolve" | "connectTo">): Endpoint {
 	const named = { host: bareHost(site.hostname), port: portOf(site) };
-	const detour = plan.connectTo.find((rule) => applies(rule, named.host, named.port));
+	const detour = rules.connectTo.find((rule) => applies(rule, named.host, named.port));
 	const host = detour?.toHost ?? named.host;
 	const port = detour?.toPort ?? named.port;
-	const addresses = plan.resolve.filter((rule) => applies(rule, host, port)).map((rule) => rule.address);
-	return { host, port, addresses: addresses.length === 0 && isIP(host) ? [host] : addresses };
+	const addresses = rules.resolve.filter((rule) => applies(rule, host, port)).map((rule) => rule.address);
+	return { host, port, addresses: addresses.length > 0 ? addresses : evidentAddresses(host) };
 }
+
+/** The addresses that need no lookup. A hosts file may give localhost only one of the two. */
+export const evidentAddresses = (host: string) =>
+	isIP(host) ? [host] : isLocalhostName(host) ? ["127.0.0.1", "::1"] : [];

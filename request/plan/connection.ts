@@ -1,13 +1,13 @@
 import { isIP } from "node:net";
 import { resolve as resolvePath } from "node:path";
-import { unescape as percentDecode } from "node:querystring";
 import type { HttpInput } from "../../input/schema.ts";
 import type { CallContext } from "../../request-types.ts";
-import { basicCredential, headerValue, isNamed, toWire } from "../../support/headers.ts";
+import { headerValue, isNamed, toWire } from "../../support/headers.ts";
 import { hostName, hostRule, MAX_PORT, parseHostRules } from "../../support/host-rules.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
-import { bareHost, hasCredentials, isHttp } from "../../support/url.ts";
-import type { ConnectionPlan, ProxyPlan } from "../../transport/route.ts";
+import { hasCredentials } from "../../support/url.ts";
+import { isSocks, PROXY_FORM, type ProxyPlan, parseProxy } from "../../transport/proxy-url.ts";
+import type { ConnectionPlan } from "../../transport/route.ts";
 import { planTls } from "../../transport/tls-context.ts";
 import { checkSendable } from "./headers.ts";
 
@@ -15,7 +15,7 @@ const DEFAULT_CONNECT_TIMEOUT_MS = 10_000;
 
 export function planConnection(
 	input: HttpInput,
-	{ cwd }: CallContext,
+	{ cwd, settings }: CallContext,
 	issues: Issues,
 ): Omit<ConnectionPlan, "firstSite"> {
 	const { connection = {}, tls = {} } = input;
@@ -29,12 +29,14 @@ export function planConnection(
 	return {
 		trustAllHosts: input.redirect?.trusted ?? false,
 		proxy: planProxy(input, issues),
+		userProxy: settings.proxy,
 		connectTimeoutMs,
 		offerHttp2: connection.httpVersion === "2",
 		family: ipVersion === "4" ? 4 : ipVersion === "6" ? 6 : 0,
 		resolve: (connection.resolve ?? []).map((rule, index) => {
 			const path = `connection.resolve[${index}]`;
-			const address = bareHost(rule.address);
+			// The case is kept, since a zone names an interface.
+			const address = rule.address.replace(/^\[(.*)\]$/, "$1");
 			if (!isIP(address)) issues.add(`${path}.address`, "must be an IP address; to reach another name use connectTo");
 			return { ...rule, ...issues.attempt(path, () => hostRule(rule)), address };
 		}),
@@ -69,19 +71,14 @@ function planProxy({ connection = {}, headers = [] }: HttpInput, issues: Issues)
 	const bypass = noProxy.flatMap(
 		(entry, index) => issues.attempt(`connection.noProxy[${index}]`, () => parseHostRules(entry)) ?? [],
 	);
-	const site = URL.parse(proxy);
-	if (!site || !isHttp(site) || site.pathname !== "/" || site.search || site.hash) {
-		return issues.add("connection.proxy", "must be like http://host:port or https://user:password@host:port");
+	const parsed = parseProxy(proxy);
+	if (!parsed) return issues.add("connection.proxy", `must be ${PROXY_FORM}`);
+	const given = [...proxyHeaders, ...topLevel];
+	if (isSocks(parsed.site) && given.length > 0) {
+		issues.add("connection.proxy", "is SOCKS, which takes no headers; put a user and password in its URL");
+	} else if (hasCredentials(parsed.site) && headerValue(given, "proxy-authorization") !== undefined) {
+		issues.add("connection.proxy", "cannot hold credentials beside a Proxy-Authorization header");
 	}
-	const all = [...proxyHeaders, ...topLevel];
-	if (hasCredentials(site)) {
-		if (headerValue(all, "proxy-authorization") !== undefined) {
-			issues.add("connection.proxy", "cannot hold credentials beside a Proxy-Authorization header");
-		}
-		all.push({
-			name: "Proxy-Authorization",
-			value: basicCredential(percentDecode(site.username), percentDecode(site.password)),
-		});
-	}
-	return { site, headers: all.map(({ name, value }) => ({ name, value: toWire(value) })), bypass };
+	const sent = [...given, ...parsed.headers].map(({ name, value }) => ({ name, value: toWire(value) }));
+	return { site: parsed.site, headers: sent, bypass };
 }

@@ -1,28 +1,22 @@
-import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { chmodSync, writeFileSync } from "node:fs";
-import { connect, createServer } from "node:net";
 import { join } from "node:path";
-import { afterAll, beforeAll, describe, expect, test, vi } from "vitest";
-import { closeServers, listen } from "../../test-server.ts";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { ca, clientIdentity, serverIdentity } from "../support/certificates.ts";
 import { call, failure, pairs, read, sha256, trustCa, write } from "../support/harness.ts";
+import { freePorts, startProgram, stopPrograms } from "../support/programs.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 // Servers that others wrote, from Debian: nginx-light, python3-httpbin and tinyproxy.
 
 const folder = scratchFolder();
-const ports = {};
-// All are held before any is let go, or the OS could pick one port twice.
-for (const name of ["plain", "tls", "mutual", "httpbin", "proxy"]) ports[name] = (await listen(createServer())).port;
-closeServers();
+const ports = await freePorts("plain", "tls", "mutual", "httpbin", "proxy");
 const [plain, httpbin] = [ports.plain, ports.httpbin].map((port) => `http://127.0.0.1:${port}`);
 const [secure, mutual] = [ports.tls, ports.mutual].map((port) => `https://localhost:${port}`);
 const list = userList(200);
 const blob = randomBytes(5_000_000);
-const children = [];
+const start = (port, ...command) => startProgram(folder, port, ...command);
 
 const NGINX = `daemon off; master_process off; pid nginx.pid; error_log stderr crit; events {}
 http {
@@ -41,20 +35,6 @@ http {
 	}
 }`;
 
-async function start(port, command, ...args) {
-	const child = spawn(command, args, { cwd: folder, stdio: "ignore", env: { PATH: "/usr/sbin:/usr/bin:/bin" } });
-	await once(child, "spawn");
-	children.push(child);
-	await vi.waitFor(
-		async () => {
-			const socket = connect(port, "127.0.0.1");
-			await once(socket, "connect");
-			socket.destroy();
-		},
-		{ timeout: 30_000 },
-	);
-}
-
 beforeAll(async () => {
 	chmodSync(folder, 0o755);
 	const contents = {
@@ -72,9 +52,7 @@ beforeAll(async () => {
 		start(ports.proxy, "tinyproxy", "-d", "-c", "tinyproxy.conf"),
 	]);
 });
-afterAll(() => {
-	for (const child of children) child.kill("SIGKILL");
-});
+afterAll(stopPrograms);
 
 describe.each(["1.1", "2"])("nginx over TLS and HTTP/%s", (httpVersion) => {
 	const to = (path, extra) => ({

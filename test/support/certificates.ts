@@ -1,4 +1,4 @@
-import { generateKeyPairSync, randomBytes, sign } from "node:crypto";
+import { createHash, createHmac, generateKeyPairSync, randomBytes, sign } from "node:crypto";
 import { isIPv4 } from "node:net";
 
 // Just enough DER to issue X.509 certificates, so that tests need no fixtures and no particular openssl.
@@ -47,6 +47,24 @@ export function issueCertificate(commonName, { issuer, names = [], days = 2, isC
 	);
 	const cert = `-----BEGIN CERTIFICATE-----\n${raw.toString("base64").replace(/.{1,64}/g, "$&\n")}-----END CERTIFICATE-----\n`;
 	return { commonName, privateKey, raw, cert, key: privateKey.export({ type: "pkcs8", format: "pem" }) };
+}
+
+/** A PKCS #12 file whose contents are in the clear, under a MAC that the passphrase keys (RFC 7292). */
+export function toPkcs12({ raw, privateKey }, passphrase = "", chain = []) {
+	const pkcs = (suffix) => oid(`2a864886f70d01${suffix}`);
+	const data = (content) => sequence(pkcs("0701"), der(0xa0, der(0x04, content)));
+	const certificateBag = (bytes) =>
+		sequence(pkcs("0c0a0103"), der(0xa0, sequence(pkcs("091601"), der(0xa0, der(0x04, bytes)))));
+	const keyBag = sequence(pkcs("0c0a0101"), der(0xa0, privateKey.export({ type: "pkcs8", format: "der" })));
+	const safe = sequence(data(sequence(keyBag, ...[raw, ...chain.map((each) => each.raw)].map(certificateBag))));
+
+	const salt = randomBytes(8);
+	const password = Buffer.from(`${passphrase}\0`, "utf16le").swap16();
+	const blocks = [Buffer.alloc(64, 3), Buffer.alloc(64, salt), Buffer.alloc(64, password)];
+	const macKey = createHash("sha256").update(Buffer.concat(blocks)).digest();
+	const sha256 = sequence(oid("608648016503040201"), der(0x05));
+	const mac = sequence(sha256, der(0x04, createHmac("sha256", macKey).update(safe).digest()));
+	return sequence(der(0x02, [3]), data(safe), sequence(mac, der(0x04, salt)));
 }
 
 export const ca = issueCertificate("Test CA", { isCa: true });
