@@ -324,6 +324,7 @@ describe("an odd response", () => {
 		[starting("HTTP/1.1 204 No Content"), "204 "],
 		[having("Transfer-Encoding: rot13, chunked", CHUNKS), FAILS],
 		[having("Transfer-Encoding: chunked, gzip", CHUNKS), FAILS],
+		[having("A: b\0c"), FAILS],
 		[having("Content-Length: -1"), FAILS],
 		[having("Content-Length:"), FAILS],
 		[starting("HTTP/1.1 20 OK"), FAILS],
@@ -345,7 +346,6 @@ describe("an odd response", () => {
 		],
 		[having("Transfer-Encoding : chunked", CHUNKS), "200 ok", "RFC 9112 §5.1 drops the space, and curl the header"],
 		[having("no colon"), "200 ok", HARMLESS],
-		[having("A: b\0c"), "200 ok", HARMLESS],
 		[having(" A: b"), "200 ok", HARMLESS],
 		[starting("\r\nHTTP/1.1\t200\tOK"), "200 ok", HARMLESS],
 	];

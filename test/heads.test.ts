@@ -11,7 +11,7 @@ const OK = "HTTP/1.1 200 OK\r\n";
 
 describe("a head", () => {
 	test("shows its headers mended", async () => {
-		const server = await startRawServer("HTTP/1.1 200\nA : b\n\t c\nno colon\nD: e\0f\nContent-Length: 0, 0\n\n");
+		const server = await startRawServer("HTTP/1.1 200\nA : b\n\t c\nno colon\nD: e\x01f\nContent-Length: 0, 0\n\n");
 		expect((await call({ url: server.url, response: { headers: "all" } })).headers).toEqual(
 			pairs(["a", "b c"], ["d", "e f"], ["content-length", "0"]),
 		);

@@ -23,12 +23,14 @@ export const hasBody = (method: string, status: number) =>
 
 /**
  * Rewrites a whole head, as curl would read it, into the strict form that undici's parser demands. One that is in that
- * form comes back the same. Throws a Fault when there is no status, or when the body's length is in doubt.
+ * form comes back the same. Throws a Fault when it is no head at all, or when the body's length is in doubt.
  */
 export function mendHead(head: string, method: string): MendedHead {
 	const [statusLine = "", ...lines] = head.split("\n").map((line) => line.replace(/(?<!\r)\r+$/, ""));
 	const [, number, code, reason = ""] = STATUS_LINE.exec(statusLine) ?? [];
 	if (!code) throw noStatusLine();
+	// As in curl: no server writes one on purpose, so the stream is corrupt.
+	if (head.includes("\0")) throw notHttp("its headers hold a NUL byte");
 	const [version, status] = [number === "1.0" ? number : "1.1", Number(code)] as const;
 	const start = `HTTP/${version} ${code}${reason.replace(CONTROLS, " ").replace(/^(?=[^ ])/, " ")}`;
 	const fields = mendFraming(unfold(lines).flatMap(mendField), hasBody(method, status));
