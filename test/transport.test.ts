@@ -4,6 +4,7 @@ import dns from "node:dns";
 import { constants as http2 } from "node:http2";
 import net from "node:net";
 import { join } from "node:path";
+import { getDefaultHighWaterMark, setDefaultHighWaterMark } from "node:stream";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { closedPortUrl, listen, redirecting, startProxy, startRawServer, startServer, via } from "../test-server.ts";
@@ -350,6 +351,10 @@ describe("HTTP/2", () => {
 						.writeHead(200, { "content-encoding": "gzip", link: ["c", "d"] })
 						.end(gzipSync(`${headers.cookie} ${sha256(body)}`));
 		const server = await startServer(answer, { tls: true, h2: true });
+		// With so much room undici does not wait for the stream, and a buffer that was used again would show.
+		const usual = getDefaultHighWaterMark(false);
+		setDefaultHighWaterMark(false, 4 << 20);
+		onTestFinished(() => setDefaultHighWaterMark(false, usual));
 		const upload = randomBytes(3 << 20);
 		const result = await call(overHttp2(server, { body: { type: "file", path: write("upload", upload) } }));
 		expect(result.body.content).toBe(`a=1; b=2 ${sha256(upload)}`);

@@ -124,6 +124,7 @@ describe("a PKCS #12 file", () => {
 		[() => ({ clientCert: file("pass"), clientKeyPassphrase: "wrong" }), /does not open with clientKeyPassphrase/],
 		[() => ({ clientCert: file(), clientKey: file() }), /clientKey: must be left out/],
 		[() => ({ clientCert: write("cut.p12", toPkcs12(clientIdentity).subarray(0, 200)) }), /damaged/],
+		[() => ({ clientCert: write("text", toPkcs12(clientIdentity).toString("base64")) }), /neither PEM nor PKCS #12/],
 		[() => ({ caFile: file() }), /PKCS #12, which only clientCert takes/],
 	])("misuse %# is refused with its cause", async (tls, cause) => {
 		expect((await refusal({ url: "https://127.0.0.1:1", tls: tls() })).message).toMatch(cause);

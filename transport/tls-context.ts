@@ -99,6 +99,11 @@ function planIdentity(
 		if (tls.clientKey) return issues.add("tls.clientKey", "must be left out: clientCert is PKCS #12, and has its key");
 		return { key: keyOf(cert, key, passphrase), read: () => pkcs12Identity(cert, passphrase) };
 	}
+	if (!tls.clientKey && !cert.includes("-----BEGIN"))
+		return issues.add(
+			"tls.clientCert",
+			"is neither PEM nor PKCS #12; decode a base64 file, and convert a DER one to PEM",
+		);
 	if (!tls.clientKey)
 		return issues.add("tls.clientKey", "is required unless clientCert is a PKCS #12 file; it may be the same PEM file");
 	return key && { key: keyOf(cert, key, passphrase), read: () => pemIdentity(cert, key, passphrase) };
