@@ -38,8 +38,9 @@ describe("among several addresses", () => {
 
 	test("connectTimeoutMs closes those that are still waiting", async () => {
 		const held = holdConnectsTo("127.0.0.2");
-		const connection = { ...resolving("127.0.0.2"), connectTimeoutMs: 50 };
-		expect(await failure({ url: "http://api.test", connection })).toMatchObject({
+		const connection = { ...resolving("127.0.0.2", "127.0.0.3"), connectTimeoutMs: 50 };
+		const { port } = await startServer();
+		expect(await failure({ url: `http://api.test:${port}`, connection })).toMatchObject({
 			code: "HTTP_TIMEOUT",
 			phase: "connect",
 		});

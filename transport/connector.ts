@@ -162,15 +162,20 @@ export class Connection {
 		const addresses = "host" in endpoint ? await this.#addressesOf(endpoint.host, endpoint.addresses, signal) : [];
 		this.#record.phase = isProxy ? "proxy" : "connect";
 		const startedAt = performance.now();
-		const socket = this.#adopt(
-			"host" in endpoint
-				? await connectToAny(addresses, endpoint.port, signal)
-				: connect({ path: endpoint.socketPath }),
-		);
-		if ("socketPath" in endpoint) await once(socket, "connect");
+		const socket = await this.#connect(endpoint, addresses, signal);
 		// Through a proxy these would describe the proxy, and the target's are not known.
 		if (!isProxy) this.timing.connectMs = msSince(startedAt);
 		if (this.#observe) this.addresses = describeAddresses(socket, isProxy);
+		return socket;
+	}
+
+	async #connect(endpoint: Endpoint, addresses: string[], signal: AbortSignal): Promise<Socket> {
+		signal.throwIfAborted();
+		if ("port" in endpoint && addresses.length > 1)
+			return this.#adopt(await connectToAny(addresses, endpoint.port, signal));
+		const to = "port" in endpoint ? { host: addresses[0], port: endpoint.port } : { path: endpoint.socketPath };
+		const socket = this.#adopt(connect({ ...to, noDelay: true }));
+		await once(socket, "connect");
 		return socket;
 	}
 

@@ -17,11 +17,13 @@ export function lookUp(host: string, family: Family, signal: AbortSignal): Promi
 
 /** The addresses that may be used, with the families taking turns so that a broken one costs a single head start. */
 export function inOrderOfTrial(addresses: string[], family: Family): string[] {
+	if (addresses.length === 1 && !family) return addresses;
 	const usable = [...new Set(addresses)].filter((address) => !family || isIP(address) === family);
 	if (usable.length === 0)
 		throw new Fault("HTTP_CONNECT_FAILED", `ipVersion is ${family}, and ${addresses.join(", ")} is not IPv${family}`);
-	const firstFamily = usable.filter((address) => isIP(address) === isIP(usable[0] ?? ""));
-	const others = usable.filter((address) => !firstFamily.includes(address));
+	const [first = ""] = usable;
+	const others = usable.filter((address) => isIP(address) !== isIP(first));
+	const firstFamily = usable.filter((address) => !others.includes(address));
 	return [...firstFamily.flatMap((address) => [address, ...others.splice(0, 1)]), ...others];
 }
 
