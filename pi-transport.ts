@@ -5,15 +5,19 @@ import { REDACTED } from "./support/credentials.ts";
 import type { Deadline } from "./support/deadline.ts";
 import { Fault } from "./support/errors.ts";
 import { headerValue } from "./support/headers.ts";
+import { lazy } from "./support/lazy.ts";
 import { hasCredentials } from "./support/url.ts";
 import { createAgent, createClient, flatten } from "./transport/agent.ts";
 import { Connection } from "./transport/connector.ts";
 import { Exchange, notSentAgain } from "./transport/exchange.ts";
 import { type ConnectionPlan, chooseRoute, type Route } from "./transport/route.ts";
 
-export type { ProxyPlan } from "./transport/proxy-url.ts";
-export type { ConnectionPlan } from "./transport/route.ts";
+export type { ConnectionPlan, ProxyPlan } from "./transport/route.ts";
 export { planTls } from "./transport/tls-context.ts";
+
+const loadUserProxy = lazy(() => import("./transport/user-proxy.ts"));
+const userProxyFor = async (site: URL, setting: string) =>
+	(await loadUserProxy()).userProxyFor(site, setting, process.env);
 
 const CALL_ENDED = new Error("the call has ended");
 
@@ -117,7 +121,8 @@ export class Transport {
 	}
 
 	async #planLine(hop: Hop): Promise<Line> {
-		return { name: `${hop.url.site.origin}#${++this.#linesOpened}`, route: await chooseRoute(hop, this.#plan) };
+		const route = await chooseRoute(hop, this.#plan, userProxyFor);
+		return { name: `${route.site.origin}#${++this.#linesOpened}`, route };
 	}
 
 	#openClient(line: Line): Client {

@@ -8,8 +8,7 @@ import { msSince } from "../support/time.ts";
 import { bareHost, portOf } from "../support/url.ts";
 import { describeCertificate, rejectionFault } from "./certificate.ts";
 import { connectToAny, inOrderOfTrial, lookUp } from "./dial.ts";
-import { isSocks, type ProxyPlan } from "./proxy-url.ts";
-import { type ConnectionPlan, type Endpoint, evidentAddresses, type Route } from "./route.ts";
+import { type ConnectionPlan, type Endpoint, evidentAddresses, isSocks, type ProxyPlan, type Route } from "./route.ts";
 import type { Trust } from "./tls-context.ts";
 
 const loadTunnel = lazy(() => import("./tunnel.ts"));

@@ -1,13 +1,20 @@
 import { isIP } from "node:net";
-import type { Hop, HostRule } from "../request-types.ts";
-import { isNamed } from "../support/headers.ts";
+import { unescape as percentDecode } from "node:querystring";
+import type { Hop, HostRule, WireHeader } from "../request-types.ts";
+import { basicCredential, isNamed } from "../support/headers.ts";
 import { applies, coversSite } from "../support/host-rules.ts";
-import { lazy } from "../support/lazy.ts";
-import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
-import { isSocks, type ProxyPlan } from "./proxy-url.ts";
+import { bareHost, hasCredentials, isHttp, isLocalhostName, portOf } from "../support/url.ts";
 import type { TlsPlan } from "./tls-context.ts";
 
-const loadUserProxy = lazy(() => import("./user-proxy.ts"));
+const SOCKS_PORT = "1080";
+
+export const PROXY_FORM = "like http://host:port, https://user:password@host:port or socks5h://host:port";
+
+export interface ProxyPlan {
+	site: URL;
+	headers: WireHeader[];
+	bypass: HostRule[];
+}
 
 export type Family = 0 | 4 | 6;
 
@@ -31,6 +38,8 @@ export interface ConnectionPlan {
 /** With no addresses, the host is looked up. */
 export type Endpoint = { socketPath: string } | { host: string; port: number; addresses: string[] };
 
+type UserProxyFinder = (site: URL, setting: string) => Promise<ProxyPlan | undefined>;
+
 export interface Route {
 	site: URL;
 	/** Where the first socket goes. */
@@ -40,22 +49,41 @@ export interface Route {
 	forwarded?: boolean;
 }
 
-export async function chooseRoute(hop: Hop, plan: ConnectionPlan): Promise<Route> {
+export const isSocks = (proxy: URL) => proxy.protocol === "socks5:" || proxy.protocol === "socks5h:";
+
+export const credentialsOf = (proxy: URL) => [percentDecode(proxy.username), percentDecode(proxy.password)] as const;
+
+/** Gives nothing unless the text is as `PROXY_FORM` says. */
+export function parseProxy(text: string): ProxyPlan | undefined {
+	const site = URL.parse(text);
+	if (!site?.hostname || site.pathname.length > 1 || site.search || site.hash) return undefined;
+	if (isSocks(site)) site.port ||= SOCKS_PORT;
+	else if (!isHttp(site)) return undefined;
+	const login = { name: "Proxy-Authorization", value: basicCredential(...credentialsOf(site)) };
+	return { site, headers: isHttp(site) && hasCredentials(site) ? [login] : [], bypass: [] };
+}
+
+/** `userProxyFor` is asked only about a site for which the call has no routing of its own. */
+export async function chooseRoute(hop: Hop, plan: ConnectionPlan, userProxyFor: UserProxyFinder): Promise<Route> {
 	const { site } = hop.url;
 	if (plan.socketPath && site.origin === plan.firstSite.origin)
 		return { site, endpoint: { socketPath: plan.socketPath } };
-	const proxy = await proxyFor(site, plan);
+	const proxy = await proxyFor(site, plan, userProxyFor);
 	if (!proxy) return { site, endpoint: endpointOf(site, plan) };
 	// The call's rules must not send the user's proxy, and so its password, elsewhere.
 	const endpoint = endpointOf(proxy.site, { resolve: [], connectTo: [] });
 	return { site, endpoint, proxy, forwarded: mayForward(hop, proxy, proxy === plan.proxy) };
 }
 
-async function proxyFor(site: URL, plan: ConnectionPlan): Promise<ProxyPlan | undefined> {
+async function proxyFor(
+	site: URL,
+	plan: ConnectionPlan,
+	userProxyFor: UserProxyFinder,
+): Promise<ProxyPlan | undefined> {
 	const { proxy, userProxy, resolve, connectTo } = plan;
 	if (proxy) return coversSite(proxy.bypass, site) ? undefined : proxy;
 	if (!userProxy || coversSite([...resolve, ...connectTo], site)) return undefined;
-	return (await loadUserProxy()).userProxyFor(site, userProxy, process.env);
+	return userProxyFor(site, userProxy);
 }
 
 function mayForward({ method, url, requestTarget = "/" }: Hop, proxy: ProxyPlan, isCallsOwn: boolean): boolean {

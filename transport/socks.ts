@@ -3,7 +3,7 @@ import { SocksClient } from "socks";
 import { Fault, messageOf } from "../support/errors.ts";
 import { MAX_TIMER_MS } from "../support/issues.ts";
 import { bareHost, portOf } from "../support/url.ts";
-import { credentialsOf } from "./proxy-url.ts";
+import { credentialsOf } from "./route.ts";
 
 const MAX_FIELD_BYTES = 255;
 

@@ -4,7 +4,7 @@ import { Fault, messageOf } from "../support/errors.ts";
 import { isSuccess } from "../support/headers.ts";
 import { portOf } from "../support/url.ts";
 import { type FinalHead, HeadReader } from "./head-reader.ts";
-import type { ProxyPlan } from "./proxy-url.ts";
+import type { ProxyPlan } from "./route.ts";
 
 /** Asks an HTTP proxy to join the socket to the target. */
 export async function openTunnel(socket: Socket, target: URL, proxy: ProxyPlan): Promise<void> {

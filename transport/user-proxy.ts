@@ -2,7 +2,7 @@ import { BlockList, isIP } from "node:net";
 import { Fault } from "../support/errors.ts";
 import { applies, parseHostRules } from "../support/host-rules.ts";
 import { bareHost, isLocalhostName, portOf } from "../support/url.ts";
-import { PROXY_FORM, type ProxyPlan, parseProxy } from "./proxy-url.ts";
+import { PROXY_FORM, type ProxyPlan, parseProxy } from "./route.ts";
 
 /** Servers print the unspecified address as their own, and it leads to loopback. */
 const THIS_MACHINE = ["127.0.0.0/8", "::1/128", "0.0.0.0/32", "::/128"];

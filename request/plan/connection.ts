@@ -6,8 +6,7 @@ import { headerValue, isNamed, toWire } from "../../support/headers.ts";
 import { hostName, hostRule, MAX_PORT, parseHostRules } from "../../support/host-rules.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { hasCredentials } from "../../support/url.ts";
-import { isSocks, PROXY_FORM, type ProxyPlan, parseProxy } from "../../transport/proxy-url.ts";
-import type { ConnectionPlan } from "../../transport/route.ts";
+import { type ConnectionPlan, isSocks, PROXY_FORM, type ProxyPlan, parseProxy } from "../../transport/route.ts";
 import { planTls } from "../../transport/tls-context.ts";
 import { checkSendable } from "./headers.ts";
 
