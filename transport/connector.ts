@@ -7,10 +7,10 @@ import { lazy } from "../support/lazy.ts";
 import { msSince } from "../support/time.ts";
 import { bareHost, portOf } from "../support/url.ts";
 import { describeCertificate, rejectionFault } from "./certificate.ts";
-import { connectToAny, inOrderOfTrial, lookUp } from "./dial.ts";
 import { type ConnectionPlan, type Endpoint, evidentAddresses, isSocks, type ProxyPlan, type Route } from "./route.ts";
 import type { Trust } from "./tls-context.ts";
 
+const loadDial = lazy(() => import("./dial.ts"));
 const loadTunnel = lazy(() => import("./tunnel.ts"));
 const loadSocks = lazy(() => import("./socks.ts"));
 
@@ -148,8 +148,10 @@ export class Connection {
 
 	async #addressesOf(host: string, known: string[], signal: AbortSignal): Promise<string[]> {
 		const { family } = this.#plan;
+		if (known.length === 1 && !family) return known;
+		if (known.length === 0) this.#record.phase = "resolve";
+		const { inOrderOfTrial, lookUp } = await loadDial();
 		if (known.length > 0) return inOrderOfTrial(known, family);
-		this.#record.phase = "resolve";
 		const startedAt = performance.now();
 		const found = await lookUp(host, family, signal);
 		if (!this.route.proxy) this.timing.dnsMs = msSince(startedAt);
@@ -171,7 +173,7 @@ export class Connection {
 	async #connect(endpoint: Endpoint, addresses: string[], signal: AbortSignal): Promise<Socket> {
 		signal.throwIfAborted();
 		if ("port" in endpoint && addresses.length > 1)
-			return this.#adopt(await connectToAny(addresses, endpoint.port, signal));
+			return this.#adopt(await (await loadDial()).connectToAny(addresses, endpoint.port, signal));
 		const to = "port" in endpoint ? { host: addresses[0], port: endpoint.port } : { path: endpoint.socketPath };
 		const socket = this.#adopt(connect({ ...to, noDelay: true }));
 		await once(socket, "connect");

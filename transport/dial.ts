@@ -17,7 +17,6 @@ export function lookUp(host: string, family: Family, signal: AbortSignal): Promi
 
 /** The addresses that may be used, with the families taking turns so that a broken one costs a single head start. */
 export function inOrderOfTrial(addresses: string[], family: Family): string[] {
-	if (addresses.length === 1 && !family) return addresses;
 	const usable = [...new Set(addresses)].filter((address) => !family || isIP(address) === family);
 	if (usable.length === 0)
 		throw new Fault("HTTP_CONNECT_FAILED", `ipVersion is ${family}, and ${addresses.join(", ")} is not IPv${family}`);
