@@ -140,7 +140,7 @@ class Call {
 			attempt: (first, silenceMs) => attempt(first, silenceMs).finally(() => this.#reader.release()),
 			hangUp: () => transport.hangUp(),
 			scopeOf: (record, page) => scopeOf(record, plan, signal, page),
-			describe: (failure) => describeFailure(failure, this.#journal, plan.connection.proxy !== undefined),
+			describe: (failure) => describeFailure(failure, this.#journal, plan.connection),
 			signal,
 		});
 		const kept = await this.#keepState(plan, reply);

@@ -1,3 +1,4 @@
+import type { ConnectionPlan } from "../pi-transport.ts";
 import type { ErrorCode, ErrorDetails, Phase } from "../request-types.ts";
 import { codeOf, Fault, messageOf } from "../support/errors.ts";
 import { msSince } from "../support/time.ts";
@@ -20,12 +21,16 @@ const PROXY_VARIABLES = ["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy
 const HOW_TO_USE_PROXY = `that takes "proxy": "env" in the user's pi-http.json, or connection.proxy`;
 
 /** The one place where a cause and a phase become an error. */
-export function describeFailure(cause: unknown, journal: Journal, proxyGiven: boolean): ErrorDetails {
+export function describeFailure(cause: unknown, journal: Journal, connection?: ConnectionPlan): ErrorDetails {
 	const { code, message, facts } = cause instanceof Fault ? cause : classify(cause, journal.phase);
 	const { phase = journal.phase, issues, certificate } = facts;
 	const causeCode = codeOf(facts.cause);
 	const failedToConnect = (phase === "resolve" || phase === "connect") && code !== "HTTP_ABORTED";
-	const unused = failedToConnect && !proxyGiven && PROXY_VARIABLES.find((name) => process.env[name]);
+	const unused =
+		failedToConnect &&
+		!connection?.proxy &&
+		!connection?.userProxy &&
+		PROXY_VARIABLES.find((name) => process.env[name]);
 	return {
 		code,
 		phase,

@@ -37,10 +37,10 @@ export function describe(transcript: Transcript): Report {
 	const redirects = record ? redirectsIn(journal.chainTo(record)) : [];
 	const isRedirected = redirects.length > 0 && redirects[0]?.url !== record?.sent.url.href;
 	const savedBody = plan && "savedBody" in plan && failure === undefined && plan.savedBody;
-	const proxyGiven = plan && "connection" in plan && plan.connection.proxy !== undefined;
+	const connection = plan && "connection" in plan ? plan.connection : undefined;
 	return {
 		...(failure !== undefined && {
-			error: { ...describeFailure(failure, journal, proxyGiven === true), ...reply.repeats },
+			error: { ...describeFailure(failure, journal, connection), ...reply.repeats },
 		}),
 		...(record && { result: describeAnswer(record, redirects, transcript) }),
 		...(savedBody && { result: { url: `file://${savedBody.path}`, ...remarks } }),
