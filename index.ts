@@ -59,11 +59,7 @@ function defineTool({ secrets }: Settings, answers: Answers): ToolDefinition<typ
 			return makeCall(input, { signal, onProgress, settings }, context, answers);
 		},
 
-		renderCall(args, theme, context) {
-			// The core loads while the model is still writing its first call.
-			if (!context.executionStarted) loadCore().catch(() => {});
-			return renderCall(args, theme);
-		},
+		renderCall,
 		renderResult,
 	};
 }
@@ -80,6 +76,11 @@ export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> 
 			if (!pi.getActiveTools().includes("tool_search")) pi.registerTool(tool);
 		});
 	}
+	// The core loads while the model is still writing its first call.
+	pi.on("message_update", ({ assistantMessageEvent: event }) => {
+		const block = event.type === "toolcall_start" && event.partial.content[event.contentIndex];
+		if (block && block.type === "toolCall" && block.name === tool.name) loadCore().catch(() => {});
+	});
 	// A no stands until the user speaks again.
 	pi.on("agent_start", () => {
 		for (const [host, answer] of answers) if (answer === false) answers.delete(host);

@@ -47,7 +47,9 @@ export async function toModelOutput(report: Report, context: CallContext): Promi
 		],
 		details: { ...shown, ...(shown.body && { body: bodyFacts }), display },
 		structuredContent:
-			isMinimal(report) && asked.isDetailsGiven ? parseExactly(text) : { ...scriptResult(report, result), ...saved },
+			isMinimal(report) && asked.isDetailsGiven
+				? parseExactly(text)
+				: { ...scriptResult(report, result, full), ...saved },
 	};
 }
 

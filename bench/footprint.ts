@@ -96,18 +96,20 @@ export async function startup() {
 	writeFileSync(emptyExtension, "export default () => {};");
 
 	/** The time to the first request to the model, and then between requests, in each of which one call is made. */
-	async function timeline(host, extensions, call) {
+	async function timeline(host, extensions, call, writingMs = 0) {
 		const marks = [performance.now()];
 		const turn = (calls) => () => marks.push(performance.now()) && calls;
-		await runPi(host, [turn([call]), turn([call]), turn([call]), turn("done")], { extensions });
-		return marks.slice(1).map((mark, index) => mark - marks[index]);
+		await runPi(host, [turn([call]), turn([call]), turn([call]), turn("done")], { extensions, writingMs });
+		return marks.slice(1).map((mark, index) => mark - marks[index] - (index > 0 ? writingMs : 0));
 	}
 	for (const host of HOSTS) {
-		const [ours, bare, empty] = [[], [], []];
+		const [ours, bare, empty, oursPaced, barePaced] = [[], [], [], [], []];
 		const setups = [
 			[ours, [ROOT], { url }],
 			[bare, [], curl],
 			[empty, [emptyExtension], curl],
+			[oursPaced, [ROOT], { url }, 150],
+			[barePaced, [], curl, 150],
 		];
 		await race(
 			setups.map(
@@ -115,15 +117,16 @@ export async function startup() {
 					async () =>
 						runs.push(await timeline(host, ...setup)),
 			),
-			35,
+			21,
 		);
-		for (const [title, step, theirs] of [
+		for (const [title, step, theirs, own = ours] of [
 			["Start-up, against no extension", 0, bare],
 			["Start-up, against an empty extension", 0, empty],
 			["A turn with the first call, against curl", 1, bare],
+			["The same, after the model has spent 150 ms writing it", 1, barePaced, oursPaced],
 			["A turn with the third call, against curl", 3, bare],
 		]) {
-			const [withTool, without] = [ours, theirs].map((runs) => median(runs.map((run) => run[step])));
+			const [withTool, without] = [own, theirs].map((runs) => median(runs.map((run) => run[step])));
 			row(host.version, title, ms(withTool), ms(without), times(withTool / without));
 		}
 	}

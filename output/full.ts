@@ -18,9 +18,10 @@ export function fullResult(report: Report, result: HttpResult): HttpResult {
 }
 
 /** A script can take more than a model, but the start of a larger body would only make JSON.parse fail further on. */
-export function scriptResult(report: Report, result: HttpResult): HttpResult {
+export function scriptResult(report: Report, result: HttpResult, forModel: HttpResult): HttpResult {
+	if (forModel.body?.content !== undefined && !forModel.body.captureTruncated) return forModel;
 	// What a capture missed is still in the body.
-	if (report.body?.sealed && result.captureError) return fullResult(report, result);
+	if (report.body?.sealed && result.captureError) return forModel;
 	const isWhole = (report.body?.data.length ?? 0) <= SCRIPT_BODY_BYTES;
 	const full = withBody(report, result, isWhole ? SCRIPT_BODY_BYTES : undefined);
 	return isWhole || isShownByPath(report) ? full : { ...full, body: { ...full.body, captureTruncated: true } };

@@ -1,9 +1,17 @@
 import { isUtf8 } from "node:buffer";
 import { pipeline, type Transform } from "node:stream";
-import { createBrotliDecompress, createGunzip, createInflate, createInflateRaw, createZstdDecompress } from "node:zlib";
+import {
+	brotliDecompressSync,
+	createBrotliDecompress,
+	createGunzip,
+	createInflate,
+	createInflateRaw,
+	createZstdDecompress,
+	unzipSync,
+} from "node:zlib";
 import type { HopRecord, HopResponse, ResponseHead } from "../request-types.ts";
 import { codeOf, Fault, messageOf } from "../support/errors.ts";
-import { headerValues } from "../support/headers.ts";
+import { headerValue, headerValues } from "../support/headers.ts";
 import { dropSplitCharacter } from "../support/utf8.ts";
 import { wholeZstdFrames } from "./zstd-frames.ts";
 
@@ -11,6 +19,7 @@ const MAX_CODINGS = 5;
 const BOMB_BYTES = 256 * 1024 * 1024;
 const BOMB_RATIO = 200;
 const SNIFFED_BYTES = 32;
+const SMALL_BYTES = 16 * 1024;
 
 /** "deflate" should be zlib, and is often raw. A zlib stream names its method, 8, in its first four bits. */
 const isZlib = (start: Buffer) => ((start[0] ?? 0) & 0x0f) === 8;
@@ -53,7 +62,8 @@ export function decompress(
 	if (codings.length > MAX_CODINGS) {
 		throw new Fault("HTTP_RESPONSE_FAILED", `the body has over ${MAX_CODINGS} stacked content codings`);
 	}
-	return codings.reduce((source, coding) => decode(source, coding, onPlainText), body);
+	const knownLength = codings.length === 1 ? Number(headerValue(head.headers, "content-length")) : Number.NaN;
+	return codings.reduce((source, coding) => decode(source, coding, knownLength, onPlainText), body);
 }
 
 /** For readers with no limit of their own. Call it after each chunk. */
@@ -72,9 +82,20 @@ function isPlainText(bytes: Buffer): boolean {
 	return isUtf8(start) && !/[^\t\n\r\x20-\xff]/.test(start.toString("latin1"));
 }
 
+/** A stream's trips through the thread pool take longer than a small body does. The stream is left to explain a failure. */
+function decodeAtOnce(bytes: Buffer, coding: Coding): Buffer | undefined {
+	const decoder = coding === "br" ? brotliDecompressSync : coding === "zstd" ? undefined : unzipSync;
+	try {
+		return bytes.length <= SMALL_BYTES ? decoder?.(bytes, { maxOutputLength: SMALL_BYTES * 32 }) : undefined;
+	} catch {
+		return undefined;
+	}
+}
+
 async function* decode(
 	source: AsyncIterable<Buffer>,
 	coding: Coding,
+	knownLength: number,
 	onPlainText: ((coding: string) => void) | undefined,
 ): AsyncGenerator<Buffer> {
 	let sourceFailure: unknown;
@@ -97,10 +118,13 @@ async function* decode(
 		yield start;
 		yield* chunks;
 	}
+	const small = start.length === knownLength && decodeAtOnce(start, coding);
 	try {
 		if (start.length > 0 && onPlainText && isPlainText(start) && !sourceFailure) {
 			onPlainText(coding);
 			yield* fromStart();
+		} else if (small) {
+			yield small;
 		} else if (start.length > 0) {
 			// Each chunk of output costs a trip through the thread pool, and each buffer costs its pages.
 			const chunkSize = start.length < 2048 ? 32 * 1024 : 512 * 1024;

@@ -101,10 +101,11 @@ export class Dictionary {
 	}
 
 	#nextCandidate(bytes: Buffer, from: number, to: number): number {
-		const [screen, shift] = [this.#screen, this.#shift];
-		let four = bytes.readUIntBE(from, SHORTEST_NEEDLE - 1);
+		// Under Pi's loader an import is read through a proxy, which is far too slow for each byte.
+		const [screen, shift, ahead] = [this.#screen, this.#shift, SHORTEST_NEEDLE - 1];
+		let four = bytes.readUIntBE(from, ahead);
 		for (let at = from; at < to; at++) {
-			four = (four << 8) | (bytes[at + SHORTEST_NEEDLE - 1] ?? 0);
+			four = (four << 8) | (bytes[at + ahead] ?? 0);
 			if (screen[Math.imul(four, SPREAD) >>> shift]) return at;
 		}
 		return Math.max(from, to);

@@ -91,9 +91,11 @@ describe.each(HOSTS)("in Pi $version", (host) => {
 			const { cache } = process.getBuiltinModule("module").createRequire(${JSON.stringify(join(ROOT, "x.js"))});
 			const isLoaded = () => ${JSON.stringify(join(ROOT, "node_modules/undici/lib/dispatcher/client.js"))} in cache;
 			let before, loadedBefore, uses = 0;
+			pi.on("turn_start", () => {
+				before ??= dispatchers();
+				loadedBefore ??= isLoaded();
+			});
 			pi.on("tool_call", () => {
-				before = dispatchers();
-				loadedBefore = isLoaded();
 				for (const dispatcher of before.filter(Boolean)) {
 					const { dispatch } = dispatcher;
 					dispatcher.dispatch = (...args) => (uses++, dispatch.apply(dispatcher, args));
@@ -304,3 +306,18 @@ test("a codemode script logs in, starts a job, waits and reads its pages in one 
 	});
 	expect([results, transcript().includes("t0ken")]).toEqual([[expect.stringContaining("rows 4")], false]);
 });
+
+test.each(HOSTS)(
+	"in Pi $version the core loads while the model writes an http call, and not for another tool",
+	async (host) => {
+		const spy = extension(`
+		const { cache } = process.getBuiltinModule("module").createRequire(${JSON.stringify(join(ROOT, "x.js"))});
+		const client = ${JSON.stringify(join(ROOT, "node_modules/undici/lib/dispatcher/client.js"))};
+		pi.on("tool_call", async () => {
+			for (let waited = 0; waited < 1500 && !(client in cache); waited += 20) await new Promise((go) => setTimeout(go, 20));
+			return { block: true, reason: String(client in cache) };
+		});`);
+		const turns = [[{ tool: "bash", args: { command: "true" } }], [{ url: "http://127.0.0.1:1" }]];
+		expect((await runPi(host, turns, { cwd, extensions: [ROOT, spy] })).results).toEqual(["false", "true"]);
+	},
+);

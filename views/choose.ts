@@ -1,12 +1,29 @@
 import type { HttpInput } from "../input/schema.ts";
 import type { View } from "../request-types.ts";
 import type { Issues } from "../support/issues.ts";
-import { findView } from "./find/view.ts";
-import { jqView } from "./jq/view.ts";
-import { markdownView } from "./markdown/view.ts";
+import { lazy } from "../support/lazy.ts";
 
-/** Every view, in the order in which they run. Each reads its own fields, and gives nothing if it was not asked for. */
-const VIEWS: ((input: HttpInput, issues: Issues) => View | undefined)[] = [markdownView, jqView, findView];
+interface Entry {
+	isAsked(response: NonNullable<HttpInput["response"]>): boolean;
+	/** A view reads and checks its own fields. */
+	load(): Promise<(input: HttpInput, issues: Issues) => View | undefined>;
+}
 
-export const chooseViews = (input: HttpInput, issues: Issues): View[] =>
-	VIEWS.flatMap((view) => view(input, issues) ?? []);
+/** Every view, in the order in which they run. */
+const VIEWS: Entry[] = [
+	{
+		isAsked: ({ mode }) => mode === "markdown",
+		load: lazy(async () => (await import("./markdown/view.ts")).markdownView),
+	},
+	{ isAsked: ({ jq }) => jq !== undefined, load: lazy(async () => (await import("./jq/view.ts")).jqView) },
+	{
+		isAsked: ({ find, context }) => Boolean(find ?? context),
+		load: lazy(async () => (await import("./find/view.ts")).findView),
+	},
+];
+
+export async function chooseViews(input: HttpInput, issues: Issues): Promise<View[]> {
+	const views: (View | undefined)[] = [];
+	for (const { isAsked, load } of VIEWS) if (isAsked(input.response ?? {})) views.push((await load())(input, issues));
+	return views.filter((view) => view !== undefined);
+}

@@ -108,6 +108,8 @@ function takeWorker(): Worker {
 	const worker = new Worker(new URL("./worker.js", import.meta.url), {
 		env: {},
 		execArgv: [],
+		// A large page is a million small objects, and collecting them in a small nursery takes a third of the time.
+		resourceLimits: { maxYoungGenerationSizeMb: 192 },
 		stdout: true,
 		stderr: true,
 	});

@@ -8,6 +8,7 @@ import type { Session } from "../../secrets/session.ts";
 import type { Deadline, TimeLimit } from "../../support/deadline.ts";
 import { headerValue, isToken } from "../../support/headers.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
+import { lazy } from "../../support/lazy.ts";
 import { hasCredentials, isFileUrl, isHttp, parseUrl, withQuery, withScheme } from "../../support/url.ts";
 import type { ConnectionPlan } from "../../transport/route.ts";
 import { authSteps } from "../steps/auth.ts";
@@ -17,8 +18,9 @@ import { type RedirectPolicy, redirectStep } from "../steps/redirect.ts";
 import type { Repeater } from "../steps/repeat.ts";
 import { planConnection } from "./connection.ts";
 import { planHeaders } from "./headers.ts";
-import { planRepeat } from "./repeat.ts";
 import { planResponse } from "./response.ts";
+
+const loadRepeat = lazy(() => import("./repeat.ts"));
 
 const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_REDIRECTS = 20;
@@ -65,7 +67,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 		// No total suits a file of unknown size on a link of unknown speed.
 		const timeLimit =
 			movesFile && !timeoutMs ? { idleMs: DEFAULT_TIMEOUT_MS } : { totalMs: timeoutMs ?? DEFAULT_TIMEOUT_MS };
-		const response = planResponse(input, method, context, issues);
+		const response = await planResponse(input, method, context, issues);
 		for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare(deadline.signal));
 		return { response, delayMs, timeLimit };
 	};
@@ -85,7 +87,9 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	const redirect = planRedirects(input, secrets?.places.inBody ?? false, issues);
 	const routing = planConnection(input, context, issues);
 	const common = await planCommon(input.download !== undefined || body?.readsFiles === true);
-	const repeat = await planRepeat(input, method, routing.connectTimeoutMs, issues, deadline.signal);
+	const repeat =
+		(input.poll ?? input.pages) &&
+		(await (await loadRepeat()).planRepeat(input, method, routing.connectTimeoutMs, issues, deadline.signal));
 	if (!url) return undefined;
 	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
 	const connection = { ...routing, firstSite: url.site };

@@ -1,14 +1,12 @@
 import type { HttpInput } from "../../input/schema.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
-import { lazy } from "../../support/lazy.ts";
 import { checkFilter } from "../../views/jq/filter.ts";
+import { walkPages } from "../steps/pages.ts";
+import { pollUntil } from "../steps/poll.ts";
 import type { Repeater } from "../steps/repeat.ts";
 
 const MAX_PAGES = 1000;
 const SHORTEST_PAUSE_MS = 50;
-
-const loadPoll = lazy(() => import("../steps/poll.ts"));
-const loadPages = lazy(() => import("../steps/pages.ts"));
 
 /** Only a method with no side effect is ever repeated. */
 export async function planRepeat(
@@ -19,7 +17,6 @@ export async function planRepeat(
 	signal: AbortSignal,
 ): Promise<Repeater | undefined> {
 	const { poll, pages, download, response = {} } = input;
-	if (!poll && !pages) return undefined;
 	const field = poll ? "poll" : "pages";
 	if (method !== "GET" && !(poll && method === "HEAD"))
 		issues.add(field, `repeats only GET${poll ? " and HEAD" : ""}, since a ${method} could take effect each time`);
@@ -28,7 +25,7 @@ export async function planRepeat(
 		if (pages) issues.add("pages", "cannot be given with poll; make two calls");
 		issues.checkRange("poll.everyMs", poll.everyMs, SHORTEST_PAUSE_MS, MAX_TIMER_MS);
 		issues.addIfAny("poll.until", await checkFilter(poll.until, signal));
-		return (await loadPoll()).poll(poll.until, poll.everyMs, connectTimeoutMs);
+		return pollUntil(poll.until, poll.everyMs, connectTimeoutMs);
 	}
 	if (!pages) return undefined;
 	const conflicts = {
@@ -42,5 +39,5 @@ export async function planRepeat(
 		if (value !== undefined) issues.add("pages", `cannot be given with ${name}`);
 	issues.checkRange("pages.max", pages.max, 1, MAX_PAGES);
 	if (pages.next !== undefined) issues.addIfAny("pages.next", await checkFilter(pages.next, signal));
-	return (await loadPages()).pages(pages.max, pages.next);
+	return walkPages(pages.max, pages.next);
 }

@@ -9,12 +9,12 @@ import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
 import { checkWritable, realTarget, refuseShellPath } from "../../support/local-file.ts";
 import { chooseViews } from "../../views/choose.ts";
 
-export function planResponse(
+export async function planResponse(
 	input: HttpInput,
 	method: string,
 	{ cwd, settings }: CallContext,
 	issues: Issues,
-): ResponsePlan {
+): Promise<ResponsePlan> {
 	const {
 		mode = "auto",
 		details = settings.details ?? "minimal",
@@ -30,7 +30,7 @@ export function planResponse(
 		issues.add("response.charset", 'must be a charset that browsers know, such as "utf-8", "windows-1252" or "gbk"');
 	if (charset !== undefined && (mode === "base64" || mode === "discard"))
 		issues.add("response.charset", `cannot be given with mode "${mode}"`);
-	const views = chooseViews(input, issues);
+	const views = await chooseViews(input, issues);
 	if (maxEvents !== undefined && mode === "markdown")
 		issues.add("response.maxEvents", 'cannot be given with mode "markdown": events come as text');
 	if (input.secrets?.length && !decompress && !input.download && mode !== "discard") {

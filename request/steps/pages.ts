@@ -13,7 +13,7 @@ import type { Repeater, Requester } from "./repeat.ts";
 
 const INCOMPLETE = "the list is not complete";
 
-export const pages =
+export const walkPages =
 	(max: number, next: string | undefined): Repeater =>
 	(first, requester) =>
 		new Walk(next, requester).from(first, max);

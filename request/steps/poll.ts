@@ -21,7 +21,7 @@ const DROPPED = new Set(["ECONNRESET", "EPIPE", "UND_ERR_SOCKET", "UND_ERR_RES_C
 const isWorthRetrying = ({ code, phase, causeCode = "" }: ErrorDetails) =>
 	phase !== "proxy" && (NOT_UP_YET.has(code) || DROPPED.has(causeCode));
 
-export function poll(until: string, everyMs: number | undefined, silenceMs: number): Repeater {
+export function pollUntil(until: string, everyMs: number | undefined, silenceMs: number): Repeater {
 	return async (hop, { attempt, hangUp, scopeOf, describe, signal }) => {
 		let last: Reply = {};
 		let untilError: string | undefined;

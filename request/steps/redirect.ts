@@ -34,15 +34,13 @@ export const redirectStep = (policy: RedirectPolicy): Step => ({
 	},
 });
 
-/** A hop that is sent again for another reason, such as a challenge, is the same visit. */
-const VISITS = new Set<Proposal["reason"]>(["first", "redirect"]);
-
 const visitOf = ({ method, url, requestTarget, headers }: Hop) =>
 	[method, url.href, requestTarget, ...headerValues(headers, "cookie")].join("\n");
 
 function refuseLoop(hop: Hop, chain: HopRecord[]): void {
-	const visit = visitOf(hop);
-	const earlier = chain.filter(({ reason, sent }) => VISITS.has(reason) && visitOf(sent) === visit);
+	const earlier = chain.filter(
+		({ reason, sent }) => sent.url.href === hop.url.href && reason !== "challenge" && visitOf(sent) === visitOf(hop),
+	);
 	// A server may redirect to itself while it works, and asking again is harmless only for these methods.
 	if (earlier.length >= (hop.method === "GET" || hop.method === "HEAD" ? 2 : 1))
 		throw new Fault("HTTP_REDIRECT_LOOP", `the redirects lead back to ${hop.url.href}`);

@@ -20,9 +20,10 @@ export const MODEL_ARGUMENTS = ["--provider", "scripted", "--model", "scripted"]
 
 /**
  * An OpenAI-compatible model that plays `turns` in order. A turn is a list of calls, or a function from the tool
- * results so far to one, or a string to say. A call is the arguments for `http`, or `{ tool, args }`.
+ * results so far to one, or a string to say. A call is the arguments for `http`, or `{ tool, args }`. Each
+ * turn ends `writingMs` after it begins.
  */
-export async function startModel(turns) {
+export async function startModel(turns, writingMs = 0) {
 	const model = await startServer((request, response) => {
 		const { messages } = JSON.parse(request.body);
 		model.results = messages.filter(({ role }) => role === "tool").map(({ content }) => content);
@@ -43,7 +44,10 @@ export async function startModel(turns) {
 		const events = choices.map(
 			(choice) => `data: ${JSON.stringify({ id: "1", choices: [{ index: 0, ...choice }] })}\n\n`,
 		);
-		response.writeHead(200, { "content-type": "text/event-stream" }).end(`${events.join("")}data: [DONE]\n\n`);
+		response.writeHead(200, { "content-type": "text/event-stream" }).write(events[0]);
+		const finish = () => response.end(`${events[1]}data: [DONE]\n\n`);
+		if (writingMs > 0) setTimeout(finish, writingMs);
+		else finish();
 	});
 	return Object.assign(model, { turns });
 }
@@ -75,8 +79,12 @@ export async function runCommand(command, args, options) {
 }
 
 /** Runs the real `pi` command to the end of a script, and gives what the model was sent. */
-export async function runPi(host, turns, { cwd = scratchFolder(), extensions = [ROOT], args = [], env, home } = {}) {
-	const model = await startModel(turns);
+export async function runPi(
+	host,
+	turns,
+	{ cwd = scratchFolder(), extensions = [ROOT], args = [], env, home, writingMs } = {},
+) {
+	const model = await startModel(turns, writingMs);
 	const environment = { ...piEnvironment(model, home), ...env };
 	const all = [host.cli, ...extensions.flatMap((path) => ["-e", path]), ...MODEL_ARGUMENTS, ...args, "-p", "go"];
 	const run = await runCommand(process.execPath, all, { cwd, env: environment });

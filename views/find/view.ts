@@ -10,7 +10,7 @@ const FIND = { name: "find", module: new URL("./task.js", import.meta.url) };
 
 export function findView({ response = {} }: HttpInput, issues: Issues): View | undefined {
 	const { find, context = 2, mode } = response;
-	if (find === undefined) return response.context ? issues.add("response.context", "needs response.find") : undefined;
+	if (find === undefined) return issues.add("response.context", "needs response.find");
 	if (mode === "base64" || mode === "discard") issues.add("response.find", `cannot be given with mode "${mode}"`);
 	issues.checkRange("response.context", context, 0);
 	// Case is ignored anyway, and JavaScript has no such flag.

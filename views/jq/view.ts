@@ -4,9 +4,8 @@ import type { Issues } from "../../support/issues.ts";
 import { requireSuccess, requireText } from "../conditions.ts";
 import { checkFilter, runFilter } from "./filter.ts";
 
-export function jqView({ response = {} }: HttpInput, issues: Issues): View | undefined {
-	const { jq: filter, mode = "auto" } = response;
-	if (filter === undefined) return undefined;
+export function jqView({ response = {} }: HttpInput, issues: Issues): View {
+	const { jq: filter = ".", mode = "auto" } = response;
 	if (mode !== "auto" && mode !== "text")
 		issues.add(
 			"response.jq",

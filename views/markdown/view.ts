@@ -9,8 +9,7 @@ import type { run } from "./convert.js";
 const FROM_HTML = { name: "markdown", module: new URL("./convert.js", import.meta.url) };
 const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.js", import.meta.url), limitMs: 120_000 };
 
-export function markdownView({ url: typed, response }: HttpInput): View | undefined {
-	if (response?.mode !== "markdown") return undefined;
+export function markdownView({ url: typed }: HttpInput): View {
 	// A folder's name may hold a # too.
 	const [, fragment = ""] = (isFileUrl(typed) ? /#([^/\\]*)$/ : /#(.*)/).exec(typed.trim()) ?? [];
 	return {
