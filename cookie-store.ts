@@ -31,18 +31,20 @@ export class CookieStore {
 	readonly jarPath: string | undefined;
 	readonly #fromFile: StoredCookie[] = [];
 	readonly #fromSession: StoredCookie[];
+	readonly #givenAreOlder: boolean;
 	readonly #fileIsJar: boolean;
 	#jarAtStart: StoredCookie[] = [];
-	readonly #received: StoredCookie[] = [];
+	#received: StoredCookie[] = [];
 	readonly #unread: [hop: Hop, setCookies: string[]][] = [];
 
 	constructor(
 		{ file, jarPath }: NonNullable<HttpInput["cookies"]>,
-		fromSession: StoredCookie[],
+		session: { cookies: StoredCookie[]; lendsCookies: boolean } | undefined,
 		cwd: string,
 		issues: Issues,
 	) {
-		this.#fromSession = fromSession;
+		this.#fromSession = session?.cookies ?? [];
+		this.#givenAreOlder = session?.lendsCookies ?? false;
 		const filePath = file && realTarget(resolve(cwd, file));
 		const target = jarPath && realTarget(resolve(cwd, jarPath));
 		this.jarPath = target;
@@ -69,7 +71,13 @@ export class CookieStore {
 			.sort((one, other) => other.path.length - one.path.length)
 			.map(({ name, value }) => (name ? `${name}=${value}` : value));
 		if (pairs.length === 0) return hop.headers;
-		const value = [...pairs, ...headerValues(hop.headers, "cookie")].join("; ");
+		// What a session kept of an earlier call gives way to what the server has set since.
+		const isReplaced = (pair: string) => pairs.some((newer) => newer.split("=")[0] === pair.split("=")[0]);
+		const given = headerValues(hop.headers, "cookie");
+		const own = this.#givenAreOlder
+			? given.flatMap((line) => line.split(/; */)).filter((pair) => !isReplaced(pair))
+			: given;
+		const value = [...pairs, ...own].join("; ");
 		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
 	}
 
@@ -103,7 +111,9 @@ export class CookieStore {
 		const { changesFrom } = await loadRules();
 		for (const [hop, lines] of this.#unread.splice(0)) {
 			const known = [this.#jarAtStart, this.#fromSession, this.#fromFile, this.#received].flat();
-			this.#received.push(...changesFrom(lines, scopeOf(hop), known));
+			// A long poll may be sent the same cookie each time.
+			const all = [...this.#received, ...changesFrom(lines, scopeOf(hop), known)];
+			this.#received = [...new Map(all.map((cookie) => [keyOf(cookie), cookie])).values()];
 		}
 	}
 

@@ -12,8 +12,7 @@ import { Connection } from "./transport/connector.ts";
 import { Exchange, notSentAgain } from "./transport/exchange.ts";
 import { type ConnectionPlan, chooseRoute, type Route } from "./transport/route.ts";
 
-export type { ConnectionPlan, ProxyPlan } from "./transport/route.ts";
-export { planTls } from "./transport/tls-context.ts";
+export type { ConnectionPlan } from "./transport/route.ts";
 
 const loadUserProxy = lazy(() => import("./transport/user-proxy.ts"));
 const userProxyFor = async (site: URL, setting: string) =>

@@ -234,8 +234,8 @@ export interface CallContext {
 	runCommand(command: string, signal: AbortSignal): Promise<string>;
 	/** Gives a smaller image and its size, or nothing. Only some hosts can. */
 	shrinkImage?: ShrinkImage | undefined;
-	/** Asks whether this host may go unverified. Without it there is nobody to ask. */
-	confirmUnverified?: ((host: string, signal: AbortSignal) => Promise<boolean>) | undefined;
+	/** Asks whether this host, shown as `label`, may go unverified. Without it there is nobody to ask. */
+	confirmUnverified?: ((host: string, label: string, signal: AbortSignal) => Promise<boolean>) | undefined;
 }
 
 /** A URL whose path and query are kept as typed, which `URL` cannot do. */

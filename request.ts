@@ -10,15 +10,16 @@ import { describe, type Transcript } from "./request/transcript.ts";
 import type { CallContext, FileLock, FinishedBody, HopRecord, Proposal, Reply, Report } from "./request-types.ts";
 import { ResponseReader, SavedBodies } from "./response-body.ts";
 import { listCaptures } from "./secrets/captures.ts";
+import { CaptureQueue } from "./secrets/pending.ts";
 import type { Secrets } from "./secrets/secrets.ts";
 import type { Session } from "./secrets/session.ts";
 import { Deadline } from "./support/deadline.ts";
-import { Fault, isAbort, joinNotices, reasonOf } from "./support/errors.ts";
+import { Fault, isAbort, messageOf } from "./support/errors.ts";
 import { impatient } from "./support/file-lock.ts";
 import { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
+import { joinNotices } from "./support/text.ts";
 import { msSince, pause } from "./support/time.ts";
-import { isFileUrl } from "./support/url.ts";
 
 const loadSecrets = lazy(() => import("./secrets/secrets.ts"));
 const loadSession = lazy(() => import("./secrets/session.ts"));
@@ -47,6 +48,7 @@ class Call {
 	readonly #withFileLock: FileLock;
 	readonly #reader: ResponseReader;
 	readonly #savedBodies: SavedBodies;
+	readonly #captureQueue: CaptureQueue;
 	#secrets: Secrets | undefined;
 	#session: Session | undefined;
 	#transport: Transport | undefined;
@@ -58,6 +60,7 @@ class Call {
 		this.#deadline = new Deadline(() => this.#journal.phase, context.signal);
 		this.#withFileLock = impatient(context.withFileLock, this.#deadline.signal);
 		this.#reader = new ResponseReader(this.#deadline, this.#withFileLock);
+		this.#captureQueue = new CaptureQueue(context.cwd, input);
 		this.#savedBodies = new SavedBodies(context.cwd);
 	}
 
@@ -71,14 +74,19 @@ class Call {
 				await pause(plan.delayMs, this.#deadline.signal);
 			}
 			this.#deadline.start(plan.timeLimit);
-			return await conclude(await this.#obtain(plan), {
+			const reply = await this.#obtain(plan);
+			// Only now, since a parallel call may have captured what this reply echoes.
+			const captures = listCaptures(this.#context.cwd);
+			if (captures.length > 0) (await this.#ownSecrets()).redactor.include(captures);
+			return await conclude(reply, {
+				session: this.#input.session,
 				plan,
 				context: this.#context,
 				deadline: this.#deadline,
 				secrets: this.#secrets,
 				secrecy: this.#secrecy,
 				savedBodies: this.#savedBodies,
-				report: (reply, body) => this.#report(plan, reply, body),
+				report: (each, body) => this.#report(plan, each, body),
 				needsFile: this.#needsFile,
 			});
 		} catch (failure) {
@@ -89,6 +97,7 @@ class Call {
 			this.#transport?.close();
 			this.#reader.release();
 			this.#session?.close();
+			this.#captureQueue.leave();
 		}
 	}
 
@@ -98,18 +107,17 @@ class Call {
 		signal.throwIfAborted();
 		const issues = new Issues();
 		let input = given;
-		if (given.session !== undefined && !isFileUrl(given.url)) {
+		if (given.session !== undefined) {
 			this.#session = new (await loadSession()).Session(cwd, given.session, given);
 			input = await this.#session.open(signal).catch((error: unknown) => {
-				issues.add("session", reasonOf(error));
+				if (error instanceof Fault) throw error;
+				issues.add("session", messageOf(error));
 				throw issues.toFault();
 			});
 		}
-		const captures = listCaptures(cwd);
-		if (input.secrets || captures.length > 0 || JSON.stringify(input).includes("{{")) {
-			this.#secrets = new (await loadSecrets()).Secrets(this.#context, captures);
-			input = await this.#secrets.fill(input, this.#session?.lentSecrets ?? [], issues, signal);
-		}
+		const lent = this.#session?.lentSecrets ?? [];
+		if (input.secrets || lent.length > 0 || JSON.stringify(input).includes("{{"))
+			input = await (await this.#ownSecrets()).fill(input, lent, issues, signal);
 		const planner = {
 			context: this.#context,
 			deadline: this.#deadline,
@@ -120,11 +128,18 @@ class Call {
 		signal.throwIfAborted();
 		const fault = issues.toFault();
 		if (fault || !plan) throw fault;
+		if ("firstHop" in plan) this.#secrets?.claim({ origin: plan.firstHop.url.site.origin, session: given.session });
 		return plan;
+	}
+
+	async #ownSecrets(): Promise<Secrets> {
+		this.#secrets ??= new (await loadSecrets()).Secrets(this.#context, this.#captureQueue);
+		return this.#secrets;
 	}
 
 	async #obtain(plan: CallPlan): Promise<Reply> {
 		if ("savedBody" in plan) {
+			if (this.#session?.origin) this.#session.keep(this.#session.origin, []);
 			await this.#reader.makeRoomFor(plan.savedBody.size);
 			return { body: await this.#savedBodies.open(plan.savedBody, plan.response) };
 		}
@@ -199,7 +214,7 @@ class Call {
 		const { secrets = [], session, cookies } = this.#input;
 		return {
 			redactor: this.#secrets?.redactor,
-			captures: secrets.some(({ capture }) => capture !== undefined),
+			captures: this.#captureQueue.own.names.length > 0,
 			hidesCookies: secrets.length > 0 || [session, cookies?.file, cookies?.jarPath].some(Boolean),
 		};
 	}

@@ -10,7 +10,7 @@ import { headerValue, parseContentType } from "./support/headers.ts";
 import { Turns } from "./support/turns.ts";
 
 export { present } from "./response/present.ts";
-export { findSavedBody, type Provenance, SavedBodies, type SavedBody } from "./response/saved-bodies.ts";
+export { type Provenance, SavedBodies } from "./response/saved-bodies.ts";
 export { isCharset } from "./response/text.ts";
 
 const STATUSES_WITH_NO_BODY = new Set([204, 205, 304]);
@@ -55,9 +55,10 @@ export class ResponseReader {
 		}
 	}
 
-	/** Waits until a body of this size may be held. It may then be held until `release`. */
+	/** Waits until a body of this size may be held, until `release`. Once the call has ended, it is only saved. */
 	async makeRoomFor(bytes: number): Promise<void> {
-		if (bytes > LARGE_BODY_BYTES) this.#endTurn ??= await largeBodyTurns.take(this.#deadline.abortSignal);
+		if (bytes > LARGE_BODY_BYTES)
+			this.#endTurn ??= await largeBodyTurns.take(this.#deadline.signal).catch(() => undefined);
 	}
 
 	release(): void {

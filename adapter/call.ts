@@ -28,16 +28,22 @@ export async function makeCall(
 	{ cwd, hasUI, ui }: pi.ExtensionContext,
 	answers: Answers,
 ): Promise<ModelOutput> {
-	const confirmUnverified = async (host: string, signal: AbortSignal) => {
+	const confirmUnverified = async (host: string, label: string, signal: AbortSignal) => {
 		const ask = async () => {
-			const risk = `The model wants to reach ${inertLine(host)} without checking its certificate. Anyone on the way could read or change the request, and its credentials.`;
+			const risk = `The model wants to reach ${inertLine(label)} without checking its certificate. Anyone on the way could read or change the request, and its credentials.`;
 			return ui.confirm("Skip TLS verification?", risk, { signal });
 		};
 		// Pi shows one question at a time, and a second would take the first one's place.
 		if (!answers.has(host)) answers.set(host, Promise.allSettled(answers.values()).then(ask));
-		const answer = (await answers.get(host)) === true;
-		answers.set(host, answer);
-		return answer;
+		let answer: boolean | undefined;
+		try {
+			answer = await answers.get(host);
+			return answer === true;
+		} finally {
+			// A question that broke off has no answer to remember.
+			if (answer === undefined || (!answer && signal.aborted)) answers.delete(host);
+			else answers.set(host, answer);
+		}
 	};
 	const context: CallContext = {
 		...given,

@@ -20,11 +20,12 @@ export async function runCommand(command: string, signal: AbortSignal): Promise<
 	const fail = (reason: string) => reject(new Error(`its command in pi-http.json ${reason}`));
 	const limit = setTimeout(fail, LIMIT_MS, `did not end within ${LIMIT_MS / 1000} s`);
 	let output = Buffer.alloc(0);
-	child.stdout.on("data", (chunk: Buffer) => {
+	child.on("error", (error) => fail(`could not start: ${error.message}`));
+	// A child that could not start for want of descriptors has no stream.
+	child.stdout?.on("data", (chunk: Buffer) => {
 		output = Buffer.concat([output, chunk]);
 		if (output.length > MAX_OUTPUT_BYTES) fail("printed over 1 MiB");
 	});
-	child.on("error", (error) => fail(`could not start: ${error.message}`));
 	child.on("close", (status, killer) => {
 		if (status === 0) resolve(output.toString());
 		else
@@ -33,7 +34,7 @@ export async function runCommand(command: string, signal: AbortSignal): Promise<
 	try {
 		return await unlessAborted(promise, signal);
 	} catch (error) {
-		child.stdout.destroy();
+		child.stdout?.destroy();
 		try {
 			if (child.pid) process.kill(detached ? -child.pid : child.pid, "SIGKILL");
 		} catch {

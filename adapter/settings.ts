@@ -1,9 +1,11 @@
 import { homedir } from "node:os";
 import { dirname, resolve } from "node:path";
 import { DETAIL_LEVELS, type ErrorCode, type HostRule, type Settings, type UserSecret } from "../request-types.ts";
+import { isSecretName } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { parseHostRules } from "../support/host-rules.ts";
 import { readUserFile } from "../support/local-file.ts";
+import { parseProxyUrl } from "../support/url.ts";
 import { NotJson, scanJson } from "../views/json/scan.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
@@ -36,8 +38,7 @@ export function readSettings(path: string): Settings {
 }
 
 const isProxy = (value: unknown): value is string =>
-	value === "env" ||
-	(typeof value === "string" && /^(https?|socks5h?):\/\/[^/?#]+\/?$/.test(value) && URL.canParse(value));
+	value === "env" || (typeof value === "string" && !!parseProxyUrl(value));
 
 /** JSON.parse's own message can quote the file, and does not always say where. */
 function parse(bytes: Buffer): unknown {
@@ -96,7 +97,7 @@ function hostsAt(key: string, value: unknown): HostRule[] {
 
 function secretOf(name: string, entry: unknown, folder: string): UserSecret {
 	const key = `secrets.${name}`;
-	if (!/^\w{1,64}$/.test(name)) throw new Error(`${key} needs a name of 1 to 64 letters, digits and _`);
+	if (!isSecretName(name)) throw new Error(`${key} needs a name of 1 to 64 letters, digits and _`);
 	const { hosts: typedHosts, ...source } = objectAt(key, entry, ["hosts", "command", "env", "file"]);
 	const hosts = hostsAt(`${key}.hosts`, typedHosts);
 	if (hosts.length === 0) throw new Error(`${key}.hosts must be ${HOSTS_FORM}`);

@@ -2,7 +2,7 @@ import { Issues } from "../support/issues.ts";
 import { refusal } from "../support/tool-error.ts";
 import { checkJsonText, ROUNDED, settleBodyValue } from "./body-value.ts";
 import { fromJsonString, isEmpty, isRecord, propertyOf, type Schema } from "./filler.ts";
-import { type HttpInput, inputSchema } from "./schema.ts";
+import { type AuthInput, type HttpInput, inputSchema } from "./schema.ts";
 
 /** Where a value stands: `path` for messages, and `field`, the path without indexes, for the tables below. */
 interface Place {
@@ -27,7 +27,7 @@ const FIELDS_BY_TYPE: Record<string, Record<string, string[]>> = {
 		bearer: ["token"],
 		digest: ["username", "password"],
 		aws: ["username", "password", "token", "region", "service"],
-	},
+	} satisfies Record<AuthInput["type"], (keyof AuthInput)[]>,
 };
 
 const KEEPS_EMPTY_STRING = new Set(["value", "text", "filename", "username", "password"]);

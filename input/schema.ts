@@ -1,7 +1,7 @@
 import { type Static, type TSchema, Type } from "@sinclair/typebox";
 
 // Providers reject whole conversations over one keyword, so the schema uses only type, enum, items, properties,
-// required and description. tool-input.ts and the plan enforce the rest.
+// required and description. read.ts and the plan enforce the rest.
 
 const about = (description?: string) => (description ? { description } : {});
 const text = (description?: string) => Type.Optional(Type.String(about(description)));

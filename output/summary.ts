@@ -1,5 +1,5 @@
 import type { BodyResult, HttpResult, Pair } from "../request-types.ts";
-import { clip, clipNotices } from "../support/errors.ts";
+import { clip, clipNotices } from "../support/text.ts";
 import { startOfText } from "../support/utf8.ts";
 
 const SUMMARY_BUDGET = 4000;

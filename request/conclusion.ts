@@ -2,17 +2,21 @@ import type { Body, CallContext, FinishedBody, Reply, Report, ViewScope } from "
 import { type Provenance, present, type SavedBodies } from "../response-body.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Deadline } from "../support/deadline.ts";
-import { joinNotices, messageOf } from "../support/errors.ts";
-import { isSealed, mapText, type Secrecy } from "./gate.ts";
+import { messageOf } from "../support/errors.ts";
+import { joinNotices } from "../support/text.ts";
+import { isSealed, mapText, type Secrecy, withoutQuery } from "./gate.ts";
 import type { CallPlan } from "./plan/call.ts";
 import { scopeOf } from "./scope.ts";
 
 /** A login that has worked is seldom read further. */
 const SHAPE_BYTES_AFTER_CAPTURE = 200;
 
+const NO_BODY: Body = { data: Buffer.alloc(0), format: "text", cut: false, notes: {} };
+
 /** What the end of a call needs of it. */
 export interface Ending {
 	plan: CallPlan;
+	session: string | undefined;
 	context: CallContext;
 	deadline: Deadline;
 	secrets: Secrets | undefined;
@@ -39,17 +43,20 @@ export async function conclude(given: Reply, ending: Ending): Promise<Report> {
 
 	// A call can fail with a whole body in hand, as when its jar cannot be written.
 	const isWhole = reply.failure === undefined || (reply.body?.cut === false && !signal.aborted);
-	if (isWhole) await secrets?.capture(reply.body, scope, provenance.origin);
+	if (isWhole) await secrets?.capture(reply.body, scope, provenance);
 	const { captured, captureError } = secrets?.remarks ?? {};
-	if (!reply.body || (plan.response.mode === "discard" && !captureError)) return report(reply);
-	let source: Body = { ...reply.body, sealed: reply.body.sealed || isSealed(scope.status, secrecy) };
+	const views = isWhole && !reply.isUnfiltered ? plan.response.views : [];
+	// A view that has no body to read must say so.
+	const arrived = reply.body ?? (views.length > 0 && reply.failure === undefined ? NO_BODY : undefined);
+	if (!arrived) return report(reply);
+	let source: Body = { ...arrived, sealed: arrived.sealed || (arrived !== NO_BODY && isSealed(scope.status, secrecy)) };
 	if (captured && "savedBody" in plan) {
 		// The file still holds the value that has now been captured.
 		source = await redact(source, false);
 		await savedBodies.replace(plan.savedBody, await redact(source, true), provenance);
 	}
+	if (plan.response.mode === "discard" && !captureError) return report(reply);
 
-	const views = isWhole && !reply.isUnfiltered ? plan.response.views : [];
 	const hideEarly = (text: string) => redactor?.redactText(text, false) ?? text;
 	const viewScope = { ...scope, variables: async () => mapText(await scope.variables(), hideEarly, new Set()) };
 	const presenter = { redact, write, shrinkImage: context.shrinkImage };
@@ -61,11 +68,14 @@ export async function conclude(given: Reply, ending: Ending): Promise<Report> {
 	return report(reply, { ...body, notes: { ...body.notes, ...standIn } });
 }
 
-function provenanceOf({ record }: Reply, { plan, secrecy }: Ending): Provenance {
-	if ("savedBody" in plan) return { origin: plan.savedBody.about.origin ?? "", url: plan.savedBody.about.url ?? "" };
+function provenanceOf({ record }: Reply, { plan, session, secrecy }: Ending): Provenance {
+	if ("savedBody" in plan) {
+		const { about } = plan.savedBody;
+		return { origin: about.origin ?? "", session: about.session, url: about.url ?? "" };
+	}
 	const url = record?.sent.url.href ?? "";
 	const shown = secrecy.redactor?.redactText(url) ?? url;
-	return { origin: plan.firstHop.url.site.origin, url: shown.replace(/\?.*/, "") };
+	return { origin: plan.firstHop.url.site.origin, session, url: withoutQuery(shown) };
 }
 
 const withPagesSaved = (reply: Reply, saving: Promise<string>): Promise<Reply> =>

@@ -1,7 +1,7 @@
 import type { FinishedBody, HttpResult, Pair, RedirectRecord, Report } from "../request-types.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { isCredentialName, REDACTED } from "../support/credentials.ts";
-import { clipNotices } from "../support/errors.ts";
+import { clipNotices } from "../support/text.ts";
 import { withoutData } from "../views/jq/messages.ts";
 
 /** Fields that hold our own words and paths. */
@@ -28,6 +28,9 @@ export interface Secrecy {
 /** A refusal holds no token, and its body says what went wrong. A redirect may hold one. */
 export const isSealed = (status: number | undefined, { captures }: Secrecy) => captures && (status ?? 0) < 400;
 
+/** Servlets put their session after a semicolon. */
+export const withoutQuery = (url: string) => url.replace(/([?#]|;\w+=).*/s, "");
+
 /** Changes every string in a value, but for our own. */
 export function mapText<T>(value: T, change: (text: string) => string, own: ReadonlySet<string> = OWN_FIELDS): T {
 	if (typeof value === "string") return change(value) as T;
@@ -38,7 +41,8 @@ export function mapText<T>(value: T, change: (text: string) => string, own: Read
 }
 
 /**
- * The one place that decides what a result or an error may not say. Progress needs no gate, since it is all numbers.
+ * Every result and error passes here, and loses what it may not say. The body's data was redacted on its way, and is
+ * marked `sealed` if it may not be shown at all. Progress needs no gate, since it is all numbers.
  * Text is cut only after it is redacted, so that no secret is split.
  */
 export function gate(report: Report, secrecy: Secrecy): Report {
@@ -47,11 +51,13 @@ export function gate(report: Report, secrecy: Secrecy): Report {
 	const { body, asked } = report;
 	const [error, result, display] = [redact(report.error), redact(report.result), redact(report.display)];
 	// A server may have put a token in any URL that it sent us to.
-	const trim = (text: string) => (captures ? text.replace(/(\S)[?#]\S+/g, "$1") : text);
+	const trim = (url: string) => (captures ? withoutQuery(url) : url);
 	const trimAll = (redirects: RedirectRecord[]) => mapText(redirects, trim);
 	return {
 		asked,
-		...(error && { error: error.issues ? error : { ...error, message: trim(error.message) } }),
+		...(error && {
+			error: error.issues ? error : { ...error, message: error.message.replace(/(https?:\/\/|\{\{)\S+/g, trim) },
+		}),
 		...(result && {
 			result: {
 				...clipNotices(result),

@@ -8,8 +8,8 @@ import type {
 	Reply,
 	Report,
 } from "../request-types.ts";
-import { joinNotices } from "../support/errors.ts";
 import { fromWire, headerValue } from "../support/headers.ts";
+import { joinNotices } from "../support/text.ts";
 import { msSince } from "../support/time.ts";
 import { describeFailure } from "./failure.ts";
 import type { Journal } from "./journal.ts";

@@ -34,7 +34,7 @@ export async function present(
 	const isAskedAsText = !notes && (plan.mode === "text" || plan.mode === "markdown");
 	const sealed = viewed.sealed === true && !isAskedAsText;
 	const whole = await redact(viewed, true);
-	if (plan.keepSource && (viewed !== source || notes)) {
+	if (plan.keepSource && source.data.length > 0 && (viewed !== source || notes)) {
 		const kept = await write(viewed === source ? whole : await redact(source, true)).then(
 			(sourcePath) => ({ sourcePath }),
 			(error: unknown) => ({ saveError: messageOf(error) }),

@@ -18,6 +18,7 @@ const PREFIX = "http-body-";
 /** Where a body came from. The URL is fit to be shown, and has no query. */
 export interface Provenance {
 	origin: string;
+	session?: string | undefined;
 	url: string;
 }
 
@@ -85,7 +86,9 @@ export class SavedBodies {
 		const bytes = await readFile(path);
 		const { format = "binary", sealed = false, notes = {} } = about;
 		// All that there is of a cut body may be filtered, and its notes say that it was cut.
-		const known = { cut: false, notes };
+		// Its notice can only be about the charset, of which a new reading has its own to say.
+		const { notice, ...lasting } = notes;
+		const known = { cut: false, notes: format === "binary" ? lasting : notes };
 		const body: Body =
 			format === "binary"
 				? await decodeBody({ ...known, bytes, type: undefined, isCompressed: false }, plan)

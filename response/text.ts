@@ -4,9 +4,10 @@ import type { MIMEType } from "node:util";
 import { getBOMEncoding, normalizeEncoding, TextDecoder } from "@exodus/bytes/encoding-lite.js";
 import sniffEncoding from "html-encoding-sniffer";
 import type { Body, BodyFormat, BodyNotes, ResponsePlan } from "../request-types.ts";
-import { joinNotices } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
+import { joinNotices } from "../support/text.ts";
 import { dropSplitCharacter } from "../support/utf8.ts";
+import { isPdf } from "../views/conditions.ts";
 
 /** Node's own TextDecoder gets windows-1252 and GBK wrong. This import adds the multi-byte charsets to the library's. */
 const loadAllCharsets = lazy(() => import("@exodus/bytes/encoding.js"));
@@ -88,7 +89,7 @@ function encodingOf({ bytes, type, cut }: RawBody): string {
 /** Text has no NULs, and unlabelled bytes with other control codes are more likely data that happens to be valid. */
 function readsAsText(bytes: Buffer, isTextType: boolean): boolean {
 	const start = bytes.toString("latin1", 0, 1024);
-	if (start.startsWith("%PDF-")) return false;
+	if (isPdf(bytes)) return false;
 	// biome-ignore lint/suspicious/noControlCharactersInRegex: logs have colour codes
 	return isTextType ? !start.includes("\0") : !/[^\t-\r\x1b\x20-\xff]/.test(start);
 }

@@ -2,15 +2,27 @@ import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { listProjectFiles, resultFolders, saveProjectFile } from "../support/results-folder.ts";
 
-export interface Capture {
-	name: string;
+/** Where a capture was made. Two sessions at one origin are often two users, so each has its own. */
+export interface Place {
 	/** Empty when it is not known, as of a file that 0.2 wrote. */
 	origin: string;
-	/** None when the capture was tried at this origin and has not succeeded, or when its file cannot be read. */
+	session?: string | undefined;
+}
+
+export interface Capture extends Place {
+	name: string;
+	/** None when the capture was tried at this place and has not succeeded, or when its file cannot be read. */
 	value: string | undefined;
+	/** The values before this one, which may well still be valid. */
+	earlier?: string[];
 	path: string;
 	isDamaged?: true;
 }
+
+const MAX_EARLIER = 3;
+
+export const isAt = (capture: Capture, name: string, { origin, session }: Place) =>
+	capture.name === name && capture.origin === origin && capture.session === session && !capture.isDamaged;
 
 /** Some file systems keep a folder's time to two seconds, and Linux to a few milliseconds. */
 const settlingMs = (time: number) => (time % 1000 === 0 ? 2000 : 50);
@@ -36,26 +48,43 @@ function readCapture(fileName: string, path: string): Capture | undefined {
 	try {
 		const text = readFileSync(path, "utf8");
 		if (!hasOrigin) return { name, origin: "", value: text, path };
-		const { version, origin, value } = JSON.parse(text);
-		const isValid = version === 1 && typeof origin === "string" && (value === undefined || typeof value === "string");
-		if (isValid) return { name, origin, value, path };
+		const { version, origin, session, value, earlier = [] } = JSON.parse(text);
+		const isValid =
+			version === 1 && [origin, session ?? "", value ?? "", ...earlier].every((each) => typeof each === "string");
+		if (isValid) return { name, origin, session, value, earlier, path };
 	} catch {
 		// It is reported to the call that needs it.
 	}
 	return { name, origin: "", value: undefined, path, isDamaged: true };
 }
 
-/** With no value, this marks the origin as one that has a capture of its own to make, and must borrow none. */
-export function storeCapture(cwd: string, name: string, origin: string, value?: string): void {
-	const id = createHash("sha256").update(`${name} ${origin}`).digest("hex").slice(0, 16);
-	saveProjectFile(cwd, "secret", `${name}.${id}.json`, JSON.stringify({ version: 1, origin, value }));
+/** With no value, this marks the place as one that has a capture of its own to make, and must borrow none. */
+export function storeCapture(cwd: string, name: string, { origin, session }: Place, value?: string): void {
+	const old = listCaptures(cwd).find((capture) => isAt(capture, name, { origin, session }));
+	if (old && (value === undefined || value === old.value)) return;
+	const earlier = old?.value === undefined ? undefined : [old.value, ...(old.earlier ?? [])].slice(0, MAX_EARLIER);
+	const id = createHash("sha256")
+		.update(`${name} ${origin} ${session ?? ""}`)
+		.digest("hex")
+		.slice(0, 16);
+	saveProjectFile(cwd, "secret", `${name}.${id}.json`, JSON.stringify({ version: 1, origin, session, value, earlier }));
 }
 
-/** The capture that a call to `origin` may use, if there is one. Throws with the reason when none of them will do. */
-export function chooseCapture(captures: Capture[], name: string, origin: string | undefined): Capture | undefined {
+/**
+ * The capture that a call may use, if there is one: its session's, else its origin's newest, else the only origin's.
+ * Throws with the reason when none of them will do.
+ */
+export function chooseCapture(
+	captures: Capture[],
+	name: string,
+	{ origin, session }: Partial<Place>,
+): Capture | undefined {
 	const named = captures.filter((capture) => capture.name === name);
-	const own = named.find((capture) => capture.origin === origin && !capture.isDamaged);
-	if (own?.value !== undefined) return own;
+	const atOrigin = named.filter((capture) => capture.origin === origin && !capture.isDamaged);
+	const inSession = (origin ? atOrigin : named).filter((capture) => session && capture.session === session);
+	const tried = inSession.length > 0 ? inSession : atOrigin;
+	const own = tried.find(({ value }) => value !== undefined);
+	if (own) return own;
 	const damaged = named.find(({ isDamaged }) => isDamaged);
 	if (damaged)
 		throw new Error(`${damaged.path} is damaged or from a later version; remove it, and capture ${name} again`);
@@ -64,9 +93,12 @@ export function chooseCapture(captures: Capture[], name: string, origin: string 
 	const origins = [...new Set(filled.map((capture) => capture.origin))].filter(Boolean);
 	// One of unknown origin serves until its name is captured again.
 	const lender = filled.find((capture) => capture.origin === (origins[0] ?? ""));
-	if (!lender || (!own && origins.length <= 1)) return lender;
-	const why = own
-		? `the capture of ${name} at ${origin} has not succeeded, and another origin's is not sent there`
-		: `${name} was captured at ${origins.join(" and at ")}, so it is not clear which to send`;
-	throw new Error(`${why}; capture it again, under another name if it is for another origin`);
+	if (!lender || (tried.length === 0 && origins.length <= 1)) return lender;
+	if (tried.length > 0) throw notSucceeded(name);
+	throw new Error(`${name} was captured at ${origins.join(" and at ")}, so it is not clear which to send; ${REMEDY}`);
 }
+
+const REMEDY = "capture it again, under another name if it is for another origin";
+
+export const notSucceeded = (name: string) =>
+	new Error(`the capture of ${name} here has not succeeded, and another's is not sent in its place; ${REMEDY}`);

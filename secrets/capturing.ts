@@ -2,8 +2,8 @@ import type { Body, HttpResult, ViewScope } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
 import { runFilter } from "../views/jq/filter.ts";
 import { withoutData } from "../views/jq/messages.ts";
-import { listCaptures, storeCapture } from "./captures.ts";
-import { PLACEHOLDER } from "./placeholders.ts";
+import { isAt, listCaptures, type Place, storeCapture } from "./captures.ts";
+import { namesIn } from "./placeholders.ts";
 import type { Redactor } from "./redactor.ts";
 import { checkSecret } from "./sources.ts";
 
@@ -14,7 +14,7 @@ export interface CaptureRequest {
 
 interface Destination {
 	cwd: string;
-	origin: string;
+	place: Place;
 	redactor: Redactor;
 }
 
@@ -23,7 +23,7 @@ export async function captureAll(
 	requests: CaptureRequest[],
 	body: Body | undefined,
 	scope: ViewScope,
-	{ cwd, origin, redactor }: Destination,
+	{ cwd, place, redactor }: Destination,
 ): Promise<Pick<HttpResult, "captured" | "captureError">> {
 	const { status } = scope;
 	if (status !== undefined && status >= 400) return { captureError: `not run: the status is ${status}` };
@@ -32,15 +32,18 @@ export async function captureAll(
 	for (const { name, filter } of requests) {
 		try {
 			const found = oneString((await runFilter(filter, body, scope)).output);
-			const value = checkSecret(status === undefined ? unredact(found, cwd, origin) : found);
+			const value = checkSecret(status === undefined ? unredact(found, cwd, place) : found);
 			redactor.add(name, value);
-			storeCapture(cwd, name, origin, value);
+			storeCapture(cwd, name, place, value);
 			captured.push(name);
 		} catch (error) {
 			errors.push(`${name}: ${withoutData(reasonOf(error))}`);
 		}
 	}
-	const remedy = body?.data.length ? ". Capture again from file://<body.path>; reading it would show the value" : "";
+	const remedy =
+		status !== undefined && body?.data.length
+			? ". Capture again from file://<body.path>; reading it would show the value"
+			: "";
 	return {
 		...(captured.length > 0 && { captured }),
 		...(errors.length > 0 && { captureError: errors.join("; ") + remedy }),
@@ -55,11 +58,14 @@ function oneString(output: Buffer): string {
 	return JSON.parse(line);
 }
 
-/** A saved body holds `{{name}}` in place of what was captured from it before. */
-function unredact(found: string, cwd: string, origin: string): string {
-	return found.replace(PLACEHOLDER, (placeholder, name: string) => {
-		const { value } = listCaptures(cwd).find((each) => each.name === name && each.origin === origin) ?? {};
-		if (value === undefined) throw new Error(`the saved body has only ${placeholder} there`);
-		return value;
-	});
+/**
+ * A saved body holds `{{name}}` in place of each secret. Inside a longer value that may stand for any encoding of the
+ * secret, so only a value that is all one capture can be had again.
+ */
+function unredact(found: string, cwd: string, place: Place): string {
+	const [name] = namesIn(found);
+	if (name === undefined) return found;
+	const { value } = listCaptures(cwd).find((capture) => isAt(capture, name, place)) ?? {};
+	if (value !== undefined && found === `{{${name}}}`) return value;
+	throw new Error(`the value held {{${name}}}, which is not in the saved body, so the request must be made again`);
 }

@@ -1,9 +1,12 @@
 import { unescape as percentDecode } from "node:querystring";
+import { isCredentialName } from "../support/credentials.ts";
 import { withScheme } from "../support/url.ts";
 import { jsonEscape } from "./spellings.ts";
 
 /** Under this length a value may well be an ordinary word or number. */
 export const DISTINCT_LENGTH = 12;
+/** A part of a URL that is this long is more likely a token than a word. */
+const RANDOM_LENGTH = 24;
 export const SHORTEST_NEEDLE = 4;
 
 /** One form in which a secret can be found. */
@@ -23,7 +26,7 @@ export interface Needle {
 export function needlesOf(name: string, value: string): Needle[] {
 	const placeholder = `{{${name}}}`;
 	const url = /^(https?|socks5h?):\/\/\S+$/i.test(withScheme(value)) ? URL.parse(withScheme(value)) : null;
-	const forms = [...new Set((url ? partsOfUrl(value, url) : [value]).flatMap(formsOf))].filter(
+	const forms = [...new Set((url ? partsOfUrl(value, url) : [value, ...credentialsIn(value)]).flatMap(formsOf))].filter(
 		(form) => form.length >= SHORTEST_NEEDLE,
 	);
 	return [
@@ -36,12 +39,23 @@ export function needlesOf(name: string, value: string): Needle[] {
 	];
 }
 
-/** A webhook's secret is its path, and a proxy's is its password. Either can come back by itself. */
-function partsOfUrl(value: string, { protocol, host, pathname, search, password }: URL): string[] {
+/** A webhook's secret is its path, a link's is in its query, and a proxy's is its password. Each can come back by itself. */
+function partsOfUrl(value: string, { protocol, host, pathname, search, searchParams, password }: URL): string[] {
 	const target = pathname + search;
 	const parts = [value, `${protocol}//${host}${target}`, target.length >= DISTINCT_LENGTH ? target : ""];
+	const tokens = [...searchParams, ["", pathname.replace(/.*\//, "")]].filter(
+		([name = "", text = ""]) => text.length >= (isCredentialName(name) ? DISTINCT_LENGTH : RANDOM_LENGTH),
+	);
 	// The slash stays, so that what is shown reads as it would be written: {{base}}/users.
-	return [...parts.map((part) => part.replace(/\/$/, "")), password];
+	return [...parts.map((part) => part.replace(/\/$/, "")), password, ...tokens.map(([, text = ""]) => text)];
+}
+
+/** A file of credentials comes back with other white space, or in part. */
+function credentialsIn(json: string): string[] {
+	const fields = json.startsWith("{") ? json.matchAll(/"([\w-]+)"\s*:\s*("(?:[^"\\\p{Cc}]|\\["\\/n]){8,}")/gu) : [];
+	return [...fields].flatMap(([, name = "", text = ""]) =>
+		isCredentialName(name) && !/ur[il]$/i.test(name) ? JSON.parse(text) : [],
+	);
 }
 
 function formsOf(value: string): string[] {

@@ -3,7 +3,7 @@ import type { Pair } from "../request-types.ts";
 import { percentEncode } from "../support/url.ts";
 import { jsonEscape } from "./spellings.ts";
 
-export const PLACEHOLDER = /\{\{(\w+)\}\}/g;
+const PLACEHOLDER = /\{\{(\w+)\}\}/g;
 
 export const namesIn = (text = "") => [...text.matchAll(PLACEHOLDER)].map(([, name = ""]) => name);
 
@@ -31,7 +31,7 @@ export class Placeholders {
 			if (this.#holdsSecret(() => this.#fillFields(header, "value"))) this.inHeaders.add(header);
 		}
 		for (const pair of [...(input.query ?? []), ...(connection?.proxyHeaders ?? [])]) this.#fillFields(pair, "value");
-		this.#fillFields(auth, "username", "password", "token", "region", "service");
+		this.#fillFields<string>(auth, ...Object.keys(auth ?? {}));
 		this.#fillFields(cookies, "value");
 		this.#fillFields(tls, "clientKeyPassphrase");
 		this.inBody = this.#holdsSecret(() => input.body && this.#fillBody(input.body));

@@ -13,25 +13,26 @@ const LONGEST_STALL_MS = 10;
 const dictionaryOf = new WeakMap<Capture[], Dictionary>();
 
 /** A short one that the call does not declare would hide more innocent text than secrets. */
-const needlesOfCapture = ({ name, value = "" }: Capture) =>
-	value.length < DISTINCT_LENGTH ? [] : needlesOf(name, value);
+const needlesOfCapture = ({ name, value = "", earlier = [] }: Capture) =>
+	[value, ...earlier].flatMap((each) => (each.length < DISTINCT_LENGTH ? [] : needlesOf(name, each)));
 
 /** Puts `{{name}}` in place of every secret that it knows. */
 export class Redactor {
-	readonly #shared: Dictionary[];
+	#shared: Dictionary[] = [];
 	readonly #needles: Needle[] = [];
 	#own: Dictionary | undefined;
 
-	constructor(captures: Capture[] = []) {
-		const shared =
-			captures.length > 0 && (dictionaryOf.get(captures) ?? new Dictionary(captures.flatMap(needlesOfCapture)));
-		if (shared) dictionaryOf.set(captures, shared);
-		this.#shared = shared ? [shared] : [];
-	}
-
-	add(name: string, value: string): void {
+	add(name: string, value: string): this {
 		this.#needles.push(...needlesOf(name, value));
 		this.#own = undefined;
+		return this;
+	}
+
+	/** Adds the project's captures. */
+	include(captures: Capture[]): void {
+		const shared = dictionaryOf.get(captures) ?? new Dictionary(captures.flatMap(needlesOfCapture));
+		dictionaryOf.set(captures, shared);
+		this.#shared = [shared];
 	}
 
 	/** Whether a filter may see a secret. */

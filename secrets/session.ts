@@ -3,9 +3,10 @@ import { mergeCookies } from "../cookie-store.ts";
 import type { StoredCookie } from "../cookies/netscape-file.ts";
 import type { HttpInput, SecretInput } from "../input/schema.ts";
 import type { Pair } from "../request-types.ts";
+import { waitForOtherCall } from "../support/deadline.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { isNamed } from "../support/headers.ts";
-import { unlessAborted } from "../support/time.ts";
+import { isFileUrl } from "../support/url.ts";
 import { namesIn } from "./placeholders.ts";
 import { formatSession, type KeptInput, readSession, type SessionState, writeSession } from "./session-file.ts";
 
@@ -32,6 +33,16 @@ export class Session {
 		return this.#state?.cookies ?? [];
 	}
 
+	/** Whether the request's own cookies are the session's, from an earlier call, rather than this call's. */
+	get lendsCookies(): boolean {
+		const { cookies, headers = [] } = this.#given;
+		return cookies?.value === undefined && !headers.some((header) => isNamed(header, "cookie"));
+	}
+
+	get origin(): string | undefined {
+		return this.#state?.origin;
+	}
+
 	/** The session's secrets that the call does not declare itself. */
 	get lentSecrets(): SecretInput[] {
 		return without(this.#state?.input.secrets, this.#given.secrets);
@@ -41,14 +52,16 @@ export class Session {
 	async open(signal: AbortSignal): Promise<HttpInput> {
 		if (!/^[\w-]{1,64}$/.test(this.#name)) throw new Error("must be 1 to 64 letters, digits, _ and -");
 		const key = `${this.#cwd}\0${this.#name}`;
-		const { url, tls, cookies, secrets } = this.#given;
+		const { url, tls, cookies, secrets, timeoutMs } = this.#given;
 		this.#state = readSession(this.#cwd, this.#name);
 		// The call that makes it may come later in the same batch.
 		if (!this.#state && isPath(url)) await nextTurn();
 		for (let maker = makers.get(key); maker; maker = makers.get(key)) {
-			await unlessAborted(maker, signal);
+			await waitForOtherCall(maker, `the call that makes session ${this.#name}`, timeoutMs, signal);
 			this.#state = readSession(this.#cwd, this.#name);
 		}
+		// A saved body is read with the session's secrets hidden, and nothing else of it.
+		if (isFileUrl(url)) return this.#given;
 		if (!this.#state) {
 			if (isPath(url)) throw new Error(`${this.#name} does not exist yet; its first call needs a whole URL`);
 			const { promise, resolve } = Promise.withResolvers<void>();
@@ -105,6 +118,7 @@ const isAuthorization = (header: Pair) => isNamed(header, "authorization");
 /** Secrets and headers merge by name, and the rest replaces. `auth` and an Authorization header replace each other. */
 function overlay(kept: KeptInput, given: KeptInput): KeptInput {
 	const { insecure: _thisCallOnly, ...tls } = given.tls ?? {};
+	const { connectTimeoutMs: _isNoRoute, ...routing } = given.connection ?? {};
 	const keptHeaders = without(kept.headers, given.headers, (name) => name.toLowerCase());
 	const headers = [
 		...keptHeaders.filter((header) => !given.auth || !isAuthorization(header)),
@@ -116,7 +130,11 @@ function overlay(kept: KeptInput, given: KeptInput): KeptInput {
 		secrets: secrets.length > 0 ? secrets : undefined,
 		headers: headers.length > 0 ? headers : undefined,
 		tls: Object.keys(tls).length > 0 ? tls : kept.tls,
-		connection: given.connection ?? kept.connection,
+		// Asking for more time must not drop a proxy.
+		connection:
+			Object.keys(routing).length > 0
+				? given.connection
+				: (kept.connection ?? given.connection) && { ...kept.connection, ...given.connection },
 		cookies: given.cookies?.value ? { value: given.cookies.value } : kept.cookies,
 	};
 }

@@ -6,3 +6,5 @@ export function isCredentialName(name: string): boolean {
 		name,
 	);
 }
+
+export const isSecretName = (name: string) => /^\w{1,64}$/.test(name);

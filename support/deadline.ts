@@ -1,8 +1,27 @@
 import type { Phase } from "../request-types.ts";
 import { aborted, Fault } from "./errors.ts";
+import { unlessAborted } from "./time.ts";
 
 /** A limit on the whole call, or on the time between two bytes. */
 export type TimeLimit = { totalMs: number } | { idleMs: number };
+
+export const DEFAULT_TIMEOUT_MS = 30_000;
+
+/** A call's own clock has not started while it waits for another, so the wait gets as long again. */
+export async function waitForOtherCall(
+	ended: Promise<unknown>,
+	what: string,
+	timeoutMs: number | undefined,
+	signal: AbortSignal,
+): Promise<void> {
+	const ms = timeoutMs ?? DEFAULT_TIMEOUT_MS;
+	const { promise, reject } = Promise.withResolvers<never>();
+	const timer = setTimeout(
+		() => reject(new Fault("HTTP_TIMEOUT", `timeoutMs ran out after ${ms} ms, in the wait for ${what}`)),
+		ms,
+	);
+	await unlessAborted(Promise.race([ended, promise]), signal).finally(() => clearTimeout(timer));
+}
 
 /** Turns the host's abort and the call's time limit into signals, whose reason is the fault to report. */
 export class Deadline {

@@ -1,5 +1,6 @@
 import type { ErrorDetails, RequestState } from "../request-types.ts";
-import { clip, Fault, messageOf } from "./errors.ts";
+import { Fault, messageOf } from "./errors.ts";
+import { clip } from "./text.ts";
 
 const NOT_SENT: RequestState = {
 	outcome: "not_sent",

@@ -78,3 +78,10 @@ export const isLoopback = (host: string) => isLocalhostName(host) || /^(127(\.\d
 /** `localhost:3000/x` means http. Any other host could as well mean https, so it needs its scheme. */
 export const withScheme = (url: string) =>
 	url.replace(/^\s*(?=(localhost|127(\.\d+){3}|\[::1\])(:\d+)?([/?#]|\s*$))/i, "http://");
+
+/** Gives nothing unless the text is a proxy's scheme and host, with a port and credentials if need be. */
+export function parseProxyUrl(text: string): URL | undefined {
+	const site = URL.parse(text);
+	const isBare = site?.hostname && site.pathname.length <= 1 && !site.search && !site.hash;
+	return isBare && /^(https?|socks5h?):$/.test(site.protocol) ? site : undefined;
+}

@@ -329,3 +329,99 @@ test("no secret that a reply plants comes out unasked, over any sequence of call
 	};
 	await fc.assert(fc.property(fc.array(step, { minLength: 2, maxLength: 6 }), holds), property(150));
 });
+
+describe("beside other calls", () => {
+	const slowly = (handler, ms) => startServer((request, response) => setTimeout(handler, ms, request, response));
+
+	test("two sessions at one origin each keep their own capture", async () => {
+		const site = await startSite();
+		for (const session of ["alice", "bob"]) {
+			site.token = `token-of-${session}`;
+			await site.logIn(capturing(), { session });
+		}
+		for (const session of ["alice", "bob"]) await call({ url: "/", session, auth: bearer.auth });
+		expect(site.requests.slice(2).map(({ headers }) => headers.authorization)).toEqual([
+			"Bearer token-of-alice",
+			"Bearer token-of-bob",
+		]);
+	});
+
+	test("a session whose login failed does not act as another's user", async () => {
+		const site = await startSite();
+		await site.logIn(capturing(), { session: "alice" });
+		const { body } = await site.logIn(capturing(".wrong"), { session: "bob" });
+		expect((await refusal({ url: "/", session: "bob", auth: bearer.auth })).message).toContain("has not succeeded");
+		await call({ url: `file://${body.path}`, secrets: capturing(".refresh") });
+		await call({ url: "/", session: "bob", auth: bearer.auth });
+		expect(site.requests.at(-1).headers.authorization).toBe(`Bearer ${REFRESH}`);
+	});
+
+	test.each([
+		[".token", {}, ["Bearer token-of-the-other"]],
+		[".wrong", {}, []],
+		[".token", { timeoutMs: -1 }, []],
+	])("a call waits for an earlier login by %s with %j, and borrows nothing meanwhile", async (filter, more, sent) => {
+		await (await startSite()).logIn();
+		const other = await slowly(reply('{"token":"token-of-the-other"}'), 100);
+		await Promise.allSettled([
+			call({ url: other.url, secrets: capturing(filter), ...more }),
+			call({ url: other.url, ...bearer }),
+		]);
+		expect(other.requests.flatMap(({ headers }) => headers.authorization ?? [])).toEqual(sent);
+	});
+
+	test("a refused call does not keep its origin from borrowing later", async () => {
+		const [one, other] = [await startSite(), await startSite()];
+		await one.logIn();
+		await refusal({ url: other.url, secrets: capturing(), timeoutMs: -1 });
+		expect(await other.sent()).toBe(`Bearer ${TOKEN}`);
+	});
+
+	test("a slow login that fails does not erase one that worked", async () => {
+		useSettings({ secrets: { slow: { hosts: ["127.0.0.1"], command: "sleep 0.5; echo slow-secret" } } });
+		const site = await startSite();
+		await Promise.all([
+			call({ url: `${site.url}/{{slow}}`, secrets: [{ name: "slow" }, ...capturing()] }),
+			site.logIn(),
+		]);
+		expect(await site.sent()).toBe(`Bearer ${TOKEN}`);
+	});
+
+	test("a reply that comes after a parallel capture has it hidden", async () => {
+		const echoing = await slowly(reply(TOKEN), 700);
+		const [{ body }] = await Promise.all([call({ url: echoing.url }), (await startSite()).logIn()]);
+		expect(body.content).toBe("{{token}}");
+	});
+});
+
+test("the value before a refresh is still hidden", async () => {
+	const site = await startSite();
+	await site.logIn();
+	site.token = "the-refreshed-token";
+	await site.logIn();
+	expect((await call({ url: (await startServer(reply(TOKEN))).url })).body.content).toBe("{{token}}");
+});
+
+test("a value that held another secret is not captured wrongly from the saved body", async () => {
+	const { url } = await startServer(reply(JSON.stringify({ token: TOKEN, jwt: btoa(`{"sid":"${TOKEN}"}`) })));
+	const { body } = await call({ url, secrets: capturing() });
+	const again = await call({ url: `file://${body.path}`, secrets: capturing(".jwt", "jwt") });
+	expect([again.captured, again.captureError]).toEqual([undefined, expect.stringContaining("must be made again")]);
+});
+
+test("a capture from a saved body hides the value in the file, in any mode", async () => {
+	const { body } = await (await startSite()).logIn(capturing(".wrong"));
+	await call({ url: `file://${body.path}`, secrets: capturing(), response: { mode: "discard" } });
+	expect(read(body.path)).not.toContain(TOKEN);
+});
+
+test.each([`?code=${TOKEN}`, `/home;jsessionid=${TOKEN}`, `/x?a=b c=${TOKEN}`])(
+	"a call that captures shows nothing of a redirect to %s",
+	async (location) => {
+		const server = await startServer(({ url }, response) =>
+			response.writeHead(url === "/" ? 302 : 404, url === "/" ? { location } : {}).end(),
+		);
+		for (const details of ["minimal", "diagnostic"])
+			expect(await visible({ url: server.url, secrets: capturing(), response: { details } })).not.toContain("t0ken");
+	},
+);

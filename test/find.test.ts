@@ -94,3 +94,30 @@ test("finds a fact in a page of 700 KB for under 200 tokens", async () => {
 	const [{ text }] = (await output(args)).content;
 	expect([text.includes("## Part 777"), countTokens(JSON.stringify(args) + text) < 200]).toEqual([true, true]);
 });
+
+test("does not cut a secret URL apart", async () => {
+	const hook = `https://hooks.test/services/${"T0/".repeat(30)}hidden-part-of-the-path`;
+	vi.stubEnv("PI_HTTP_KEY", hook);
+	const text = JSON.stringify({ start: "x ".repeat(300), hook, note: `${"y ".repeat(40)}needle` });
+	const args = {
+		url: `${await serve(text)}/{{k}}`,
+		secrets: [{ name: "k", env: "PI_HTTP_KEY" }],
+		response: { find: "needle" },
+	};
+	expect((await call(args)).body.content).toMatch(/^1:…\{\{k\}\}","note/);
+});
+
+test("shows the match, however much context is asked for", async () => {
+	const { content, captureTruncated } = await found(
+		{ find: "needle", context: 90 },
+		`${`${"x".repeat(300)}\n`.repeat(99)}needle`,
+	);
+	expect([content.endsWith("\n100:needle"), captureTruncated]).toEqual([true, true]);
+});
+
+test.each([
+	["foo\\|bar", "foo", "write | for or"],
+	["café", '"caf\\u00e9"', "escapes"],
+])("says why %s may have found nothing", async (find, text, reason) => {
+	expect((await found({ find }, text)).notice).toContain(reason);
+});

@@ -175,3 +175,19 @@ test("a load that failed is tried again", async () => {
 	await expect(load()).rejects.toThrow("EMFILE");
 	expect([await load(), await load()]).toEqual(["loaded", "loaded"]);
 });
+
+test("a large body does not wait for its turn past its deadline", async () => {
+	const server = await startServer(reply(userList(10_000)));
+	const controller = new AbortController();
+	const stuck = [1, 2].map(() =>
+		failure({ url: server.url, response: { jq: "until(false; .)" } }, { signal: controller.signal }),
+	);
+	await vi.waitUntil(() => server.requests.length === 2, { timeout: 10_000 });
+	await sleep(200);
+	const { body } = await call({ url: server.url, timeoutMs: 400 });
+	controller.abort();
+	expect([read(body.path).length, (await Promise.all(stuck)).map(({ code }) => code)]).toEqual([
+		body.bytes,
+		["HTTP_ABORTED", "HTTP_ABORTED"],
+	]);
+});

@@ -128,11 +128,21 @@ describe("many calls at once", () => {
 	});
 });
 
-test.each([0, 2, 5, 6])("jq works again after a call that had %i descriptors to spare", async (spare) => {
+test.each([
+	[0, "first"],
+	[1, "first"],
+	[0, "second"],
+	[3, "second"],
+	[6, "second"],
+])("jq works again after it had %i descriptors to spare in Pi's %s call", async (spare, which) => {
 	const { url } = await startServer(reply('{"a":7}'));
-	const options = { limit: "ulimit -n 100;", env: { SPARE_DESCRIPTORS: `${spare}` } };
-	const { first, body } = await alone({ url, response: { jq: ".a", details: "compact" } }, options);
-	expect([first.error?.issues, body.content]).toEqual([undefined, "7"]);
+	const args = [{ url, response: { jq: ".a" } }, spare, which === "second" && { url }].map((each) =>
+		JSON.stringify(each),
+	);
+	const node = [process.execPath, "--no-warnings", join(ROOT, "test/support/call-starved.ts")];
+	const { stdout } = await runCommand("sh", ["-c", 'ulimit -n 1000; exec "$@"', "sh", ...node, ...args], { cwd });
+	const [starved, later] = JSON.parse(stdout);
+	expect([starved.error?.issues, later]).toEqual([undefined, { status: 200, body: { json: 7 } }]);
 });
 
 test("the output budget changes only how a cut response is shown", async () => {

@@ -196,3 +196,10 @@ test.each([
 	const { issues } = await refusal({ url: "http://127.0.0.1:1", pages, ...args });
 	expect(issues).toMatchObject([{ path, message: expect.stringMatching(message) }]);
 });
+
+test.each([".nxt", "{page: false}", '{page: ""}'])("says so when %s gives no second page", async (next) => {
+	expect(await call({ url: (await startList()).url, pages: { ...pages, next } })).toMatchObject({
+		pages: 1,
+		notice: "pages.next gave no second page",
+	});
+});

@@ -169,6 +169,7 @@ test.each([
 	[{ body: { type: "text", text: "x" } }, "poll", /POST/],
 	[{ download: { path: "f" } }, "poll", /download/],
 	[{ pages: { max: 2 } }, "pages", /poll/],
+	[{ poll: { until: '.state = "a=b"' } }, "poll.until", /==/],
 	[{ poll: { until: ".[" } }, "poll.until", /syntax/],
 	[{ poll: { until: ".", everyMs: 49 } }, "poll.everyMs", /at least 50/],
 	[{ poll: { everyMs: 100 } }, "poll.until", /required/],

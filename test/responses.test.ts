@@ -234,7 +234,7 @@ describe("text that is not valid in its charset", () => {
 	test("can be read again from its saved body", async () => {
 		const { path } = (await get(Buffer.concat(Array(1000).fill(latin1)), "text/plain")).body;
 		const { body } = await call({ url: `file://${path}`, response: { charset: "latin1", find: "^<p>josé" } });
-		expect(body.matches).toBe(1);
+		expect([body.matches, body.notice]).toEqual([1, undefined]);
 	});
 
 	test("is not read in a charset that nobody knows", async () => {

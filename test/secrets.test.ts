@@ -434,3 +434,28 @@ test.each([
 	const { url } = await startServer(reply("", { "set-cookie": "sid=login; Path=/" }));
 	expect((await call({ url, ...args() })).headers).toContainEqual({ name: "set-cookie", value });
 });
+
+test.each([
+	[
+		`http://a.test/reset?token=${VALUE}&v=2027-01-02-preview`,
+		`${VALUE} 2027-01-02-preview`,
+		"{{s}} 2027-01-02-preview",
+	],
+	[
+		`{\n "client_secret": "${VALUE}",\n "type": "service_account"\n}`,
+		`${VALUE} service_account`,
+		"{{s}} service_account",
+	],
+])("the credential inside %j is hidden by itself", async (value, echo, shown) => {
+	const { url } = await startServer(reply(echo));
+	expect((await call({ url, body: { type: "text", text: "{{s}}" }, secrets: declare(value) })).body.content).toBe(
+		shown,
+	);
+});
+
+test.each([
+	[{ body: { type: "text", text: "{{s}} {{ s }}" } }, "no spaces"],
+	[{ ...bearer, pages: { max: 2, next: '{key: "{{s}}"}' } }, "no placeholder"],
+])("a placeholder that would not be filled in %j is refused", async (args, reason) => {
+	expect((await refusal({ url: "http://127.0.0.1:1", ...args, secrets: declare() })).message).toContain(reason);
+});

@@ -143,3 +143,32 @@ test.each([
 		[true, true, false, text],
 	);
 });
+
+test("lets the server's cookie replace one that it was given", async () => {
+	vi.stubEnv("PI_HTTP_KEY", "sid=the-old-value; theme=dark");
+	expect((await later({ cookies: { value: "{{key}}" }, secrets })).cookie).toBe("sid=1; theme=dark");
+});
+
+test("keeps its proxy when a call only asks for more time", async () => {
+	const proxy = await startProxy();
+	await later({ connection: { proxy: proxy.url } }, { connection: { connectTimeoutMs: 2000 } });
+	await call({ url: "/", session });
+	expect(proxy.requests).toHaveLength(3);
+});
+
+test("refuses to show a compressed body that may hold its secrets", async () => {
+	await later({ auth, secrets });
+	expect((await refusal({ url: "/", session, transfer: { decompress: false } })).message).toContain(
+		"cannot be redacted",
+	);
+});
+
+test("is waited for no longer than timeoutMs", async () => {
+	const server = await startServer(() => {});
+	const making = failure({ url: server.url, session, timeoutMs: 2000 });
+	expect(await failure({ url: "/", session, timeoutMs: 100 })).toMatchObject({
+		code: "HTTP_TIMEOUT",
+		phase: "prepare",
+	});
+	await making;
+});

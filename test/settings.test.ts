@@ -138,6 +138,29 @@ describe("a secret of the user's", () => {
 		expect(other.requests).toHaveLength(1);
 	});
 
+	test.each(["127.0.0.1:{{port}}/x", "http://127.0.0.1:{{port}}/x", "{{base}}/x"])(
+		"is not sent to another host by the URL %s",
+		async (url) => {
+			const other = await startServer();
+			bind(["api.test"]);
+			vi.stubEnv("PI_HTTP_PART", url.includes("port") ? `${other.port}` : other.url);
+			const secrets = [...using.secrets, { name: /\{\{(\w+)/.exec(url)[1], env: "PI_HTTP_PART" }];
+			expect((await refusal({ ...using, url, secrets })).message).toContain("only to its own hosts");
+		},
+	);
+
+	test("that is the URL itself must be one of its hosts", async () => {
+		bind(["api.test"], { command: `echo ${(await startServer()).url}` });
+		expect((await refusal({ url: "{{GH}}", secrets: using.secrets })).message).toContain("only to its own hosts");
+	});
+
+	test("from a command is hidden by a call of its session that does not send it", async () => {
+		const server = await startServer((_request, response) => response.end(VALUE));
+		bind([hostOf(server)]);
+		await call({ url: `${server.url}/{{GH}}`, session: "s", secrets: using.secrets });
+		expect((await call({ url: "/", session: "s" })).body.content).toBe("{{GH}}");
+	});
+
 	test("cannot be given a command by a call", async () => {
 		const args = { url: "http://127.0.0.1:1/{{a}}", secrets: [{ name: "a", command: "touch ran" }] };
 		expect([(await refusal(args)).message, files()]).toEqual([expect.stringContaining("unknown field"), []]);
@@ -164,6 +187,8 @@ describe("allowHosts", () => {
 			{ socketPath: "socket" },
 		])
 			expect((await refusal({ url: server.url, connection })).code).toBe("HTTP_INVALID_URL");
+		const forwarded = { url: server.url, connection: { proxy: server.url }, requestTarget: other.url };
+		expect((await refusal(forwarded)).issues[0].path).toBe("requestTarget");
 	});
 });
 
@@ -190,6 +215,18 @@ describe("insecure", () => {
 		expect([ui.confirm.mock.calls.length, server.connections]).toEqual([1, 0]);
 		for (const handler of extension.handlers.get("agent_start")) handler();
 		await failure(remote(server), { ui });
+		expect(ui.confirm).toHaveBeenCalledTimes(2);
+	});
+
+	test("asks about each host that one placeholder stands for", async () => {
+		const [server, ui] = [await startServer(undefined, { tls: true }), { confirm: vi.fn(async () => true) }];
+		for (const host of ["one.test", "other.test"]) {
+			vi.stubEnv("PI_HTTP_HOST", host);
+			await call(
+				{ ...remote(server, host), url: `https://{{h}}:${server.port}`, secrets: [{ name: "h", env: "PI_HTTP_HOST" }] },
+				{ ui },
+			);
+		}
 		expect(ui.confirm).toHaveBeenCalledTimes(2);
 	});
 

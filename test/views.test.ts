@@ -152,6 +152,10 @@ describe("jq's input", () => {
 		expect(await filtered("length", text, type)).toMatchObject({ content: text, jqError: expect.any(String) });
 	});
 
+	test("is not a body that a 204 lacks", async () => {
+		expect((await filtered(".id", undefined, {}, 204)).jqError).toContain("empty");
+	});
+
 	test("comes with the status, the headers and the cookies", async () => {
 		const headers = { "X-A": ["1", "2"], "set-cookie": "sid=é; Path=/other" };
 		const { content } = await filtered('[$status, $headers["x-a"], $cookies, $page]', "1", headers, 201);
@@ -165,6 +169,13 @@ describe("jq's input", () => {
 });
 
 describe("file://", () => {
+	test.each([{ maxEvents: 1 }, { charset: "gbk" }])("refuses %j, which it could not honour", async (field) => {
+		const { path } = (await call({ url: await serve(userList(1000)) })).body;
+		expect((await refusal({ url: `file://${path}`, response: { jq: ".", ...field } })).message).toContain(
+			"does not apply",
+		);
+	});
+
 	test("takes a path as it was given, relative, or escaped as a URL", async () => {
 		const options = { cwd: join(cwd, write("a #1 ~é/keep", ""), "..") };
 		const { path } = (await call({ url: await serve(userList(1000)) }, options)).body;

@@ -1,6 +1,7 @@
 import type { PeerCertificate, TLSSocket } from "node:tls";
 import type { Certificate } from "../request-types.ts";
-import { clip, Fault } from "../support/errors.ts";
+import { Fault } from "../support/errors.ts";
+import { clip } from "../support/text.ts";
 import { bareHost } from "../support/url.ts";
 
 const MAX_ALT_NAMES = 50;

@@ -3,7 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import type { Hop, HostRule, WireHeader } from "../request-types.ts";
 import { basicCredential, isNamed } from "../support/headers.ts";
 import { applies, coversSite } from "../support/host-rules.ts";
-import { bareHost, hasCredentials, isHttp, isLocalhostName, portOf } from "../support/url.ts";
+import { bareHost, hasCredentials, isHttp, isLocalhostName, parseProxyUrl, portOf } from "../support/url.ts";
 import type { TlsPlan } from "./tls-context.ts";
 
 const SOCKS_PORT = "1080";
@@ -55,10 +55,9 @@ export const credentialsOf = (proxy: URL) => [percentDecode(proxy.username), per
 
 /** Gives nothing unless the text is as `PROXY_FORM` says. */
 export function parseProxy(text: string): ProxyPlan | undefined {
-	const site = URL.parse(text);
-	if (!site?.hostname || site.pathname.length > 1 || site.search || site.hash) return undefined;
+	const site = parseProxyUrl(text);
+	if (!site) return undefined;
 	if (isSocks(site)) site.port ||= SOCKS_PORT;
-	else if (!isHttp(site)) return undefined;
 	const login = { name: "Proxy-Authorization", value: basicCredential(...credentialsOf(site)) };
 	return { site, headers: isHttp(site) && hasCredentials(site) ? [login] : [], bypass: [] };
 }

@@ -3,6 +3,9 @@ import { isSuccess } from "../support/headers.ts";
 
 // What a view may ask of its body. Each throws with the reason why the view is not run.
 
+export const isPdf = (data: Buffer) =>
+	/^\s*%PDF-|\n%PDF-\d\.\d\r?\n%[\x80-\xff]/.test(data.toString("latin1", 0, 1024));
+
 /** An error page is not what a filter was written for, and says more as it is. */
 export function requireSuccess({ status }: ViewScope): void {
 	if (status !== undefined && !isSuccess(status)) throw new Error(`not run: the status is ${status}`);
@@ -14,7 +17,6 @@ export function requireWhole({ cut, notes }: Body): void {
 
 export function requireText({ format, data }: Body): void {
 	if (format !== "binary") return;
-	if (data.toString("latin1", 0, 5) === "%PDF-")
-		throw new Error('not run: the body is a PDF, which needs mode "markdown"');
+	if (isPdf(data)) throw new Error('not run: the body is a PDF, which needs mode "markdown"');
 	throw new Error("not run: the body is binary, compressed, or not in its charset");
 }

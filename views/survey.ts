@@ -1,5 +1,6 @@
 import type { Body, BodyNotes } from "../request-types.ts";
-import { joinNotices, reasonOf } from "../support/errors.ts";
+import { reasonOf } from "../support/errors.ts";
+import { joinNotices } from "../support/text.ts";
 import { linearTask } from "./pool.ts";
 
 const MIB = 1024 * 1024;

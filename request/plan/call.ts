@@ -3,9 +3,10 @@ import type { HttpInput } from "../../input/schema.ts";
 import { buildBody } from "../../request-body.ts";
 import type { CallContext, Hop, RequestUrl, ResponsePlan, Step } from "../../request-types.ts";
 import { findSavedBody, type SavedBody } from "../../response/saved-bodies.ts";
+import { capturesOf } from "../../secrets/pending.ts";
 import type { Secrets } from "../../secrets/secrets.ts";
 import type { Session } from "../../secrets/session.ts";
-import type { Deadline, TimeLimit } from "../../support/deadline.ts";
+import { DEFAULT_TIMEOUT_MS, type Deadline, type TimeLimit } from "../../support/deadline.ts";
 import { headerValue, isToken } from "../../support/headers.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { lazy } from "../../support/lazy.ts";
@@ -22,7 +23,6 @@ import { planResponse } from "./response.ts";
 
 const loadRepeat = lazy(() => import("./repeat.ts"));
 
-const DEFAULT_TIMEOUT_MS = 30_000;
 const DEFAULT_REDIRECTS = 20;
 const MAX_REDIRECTS = 50;
 
@@ -67,7 +67,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 		// No total suits a file of unknown size on a link of unknown speed.
 		const timeLimit =
 			movesFile && !timeoutMs ? { idleMs: DEFAULT_TIMEOUT_MS } : { totalMs: timeoutMs ?? DEFAULT_TIMEOUT_MS };
-		const response = await planResponse(input, method, context, issues);
+		const response = await planResponse(input, method, context, secrets?.hasValues === true, issues);
 		for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare(deadline.signal));
 		return { response, delayMs, timeLimit };
 	};
@@ -75,7 +75,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	if (isFileUrl(input.url)) {
 		const savedBody = issues.attempt("url", () => findSavedBody(input.url, cwd));
 		const common = await planCommon(false);
-		checkSavedBodyCall(input, method, common.response, issues);
+		checkSavedBodyCall(input, method, common.response, savedBody, issues);
 		return savedBody ? { ...common, savedBody } : undefined;
 	}
 
@@ -83,7 +83,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	checkRequestLine(input, method, issues);
 	const body = input.body && buildBody(input.body, headerValue(input.headers ?? [], "content-type"), { cwd, issues });
 	const headers = planHeaders(input, method, body, secrets?.places.inHeaders, issues);
-	const cookies = new CookieStore(input.cookies ?? {}, session?.cookies ?? [], cwd, issues);
+	const cookies = new CookieStore(input.cookies ?? {}, session, cwd, issues);
 	const redirect = planRedirects(input, secrets?.places.inBody ?? false, issues);
 	const routing = planConnection(input, context, issues);
 	const common = await planCommon(input.download !== undefined || body?.readsFiles === true);
@@ -93,6 +93,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	if (!url) return undefined;
 	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
 	const connection = { ...routing, firstSite: url.site };
+	issues.addIfAny("secrets", secrets?.whyNot(firstHop, true, input));
 	issues.addIfAny("session", session?.whyNotTo(url.site.origin));
 	if (settings.allowHosts) checkAllowedHosts(settings.allowHosts, input, connection, issues);
 	const steps = [
@@ -145,9 +146,17 @@ function planRedirects(
 	return { mode, max, protocols, preserveMethodOn, trusted: redirect.trusted ?? false, pathAsIs, bodyHoldsSecret };
 }
 
-function checkSavedBodyCall(input: HttpInput, method: string, { views }: ResponsePlan, issues: Issues): void {
-	const captures = input.secrets?.some(({ capture }) => capture !== undefined);
-	if (views.length === 0 && !captures)
+function checkSavedBodyCall(
+	input: HttpInput,
+	method: string,
+	{ views, charset, maxEvents }: ResponsePlan,
+	saved: SavedBody | undefined,
+	issues: Issues,
+): void {
+	if (maxEvents !== undefined) issues.add("response.maxEvents", "does not apply to file://; use jq's limit");
+	if (charset !== undefined && (saved?.about.format ?? "binary") !== "binary")
+		issues.add("response.charset", "does not apply to this body, which was saved as UTF-8; request it again");
+	if (views.length === 0 && capturesOf(input).length === 0)
 		issues.add("url", 'file:// needs response.jq, find or mode "markdown"; to see a file, use read');
 	const applies = [
 		"url",

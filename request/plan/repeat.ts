@@ -1,4 +1,5 @@
 import type { HttpInput } from "../../input/schema.ts";
+import { capturesOf } from "../../secrets/pending.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { checkFilter } from "../../views/jq/filter.ts";
 import { walkPages } from "../steps/pages.ts";
@@ -24,6 +25,9 @@ export async function planRepeat(
 	if (poll) {
 		if (pages) issues.add("pages", "cannot be given with poll; make two calls");
 		issues.checkRange("poll.everyMs", poll.everyMs, SHORTEST_PAUSE_MS, MAX_TIMER_MS);
+		// An assignment gives its input back, which counts as true.
+		if (/(?<![=!<>|+*/%-])=(?!=)/.test(poll.until.replace(/"(?:[^"\\]|\\.)*"/g, "")))
+			issues.add("poll.until", "assigns with =; to compare, write ==");
 		issues.addIfAny("poll.until", await checkFilter(poll.until, signal));
 		return pollUntil(poll.until, poll.everyMs, connectTimeoutMs);
 	}
@@ -33,7 +37,7 @@ export async function planRepeat(
 		"transfer.range": input.transfer?.range,
 		"response.maxEvents": response.maxEvents,
 		'mode "discard"': response.mode === "discard" || undefined,
-		"a capture": input.secrets?.find(({ capture }) => capture !== undefined),
+		"a capture": capturesOf(input)[0],
 	};
 	for (const [name, value] of Object.entries(conflicts))
 		if (value !== undefined) issues.add("pages", `cannot be given with ${name}`);

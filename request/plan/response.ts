@@ -1,8 +1,9 @@
 import { lstatSync } from "node:fs";
 import { resolve } from "node:path";
 import type { HttpInput } from "../../input/schema.ts";
-import type { CallContext, DownloadPlan, ResponsePlan } from "../../request-types.ts";
+import type { CallContext, DownloadPlan, ResponsePlan, View } from "../../request-types.ts";
 import { isCharset } from "../../response-body.ts";
+import { capturesOf } from "../../secrets/pending.ts";
 import { isToken } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
@@ -13,6 +14,7 @@ export async function planResponse(
 	input: HttpInput,
 	method: string,
 	{ cwd, settings }: CallContext,
+	hasSecrets: boolean,
 	issues: Issues,
 ): Promise<ResponsePlan> {
 	const {
@@ -33,7 +35,8 @@ export async function planResponse(
 	const views = await chooseViews(input, issues);
 	if (maxEvents !== undefined && mode === "markdown")
 		issues.add("response.maxEvents", 'cannot be given with mode "markdown": events come as text');
-	if (input.secrets?.length && !decompress && !input.download && mode !== "discard") {
+	const mustRedact = hasSecrets || capturesOf(input).length > 0;
+	if (mustRedact && !decompress && !input.download && mode !== "discard") {
 		issues.add("transfer.decompress", "cannot be false with secrets: a compressed body cannot be redacted");
 	}
 	// "etag, link" is a list as people write one.
@@ -48,29 +51,35 @@ export async function planResponse(
 		maxBytes,
 		maxEvents,
 		views,
-		needsWholeBody:
-			views.length > 0 || Boolean(input.poll ?? input.pages ?? input.secrets?.some(({ capture }) => capture)),
+		needsWholeBody: views.length > 0 || Boolean(input.poll ?? input.pages ?? capturesOf(input)[0]),
 		headers: (["all", "none"] as const).find((word) => names?.includes(word)) ?? names,
 		// With a download this applies only to a body that is shown instead of saved.
-		decompress: decompress || (input.download !== undefined && input.secrets !== undefined),
+		decompress: decompress || (input.download !== undefined && mustRedact),
 		keepSource: method !== "GET",
-		download: planDownload(input, method, cwd, issues),
+		download: planDownload(input, method, views, cwd, issues),
 	};
 }
 
-function planDownload(input: HttpInput, method: string, cwd: string, issues: Issues): DownloadPlan | undefined {
-	const { download, response = {}, transfer, secrets = [], cookies } = input;
+function planDownload(
+	input: HttpInput,
+	method: string,
+	views: View[],
+	cwd: string,
+	issues: Issues,
+): DownloadPlan | undefined {
+	const { download, response = {}, transfer, cookies } = input;
 	if (!download) return undefined;
 	const { overwrite = false, maxBytes } = download;
 	const path = resolve(cwd, download.path);
 	const sha256 = download.sha256?.toLowerCase().replace(/^sha256:/, "");
 
 	if (method === "HEAD") issues.add("download", "cannot be given with HEAD, which has no body");
-	for (const field of ["mode", "maxBytes", "jq", "find", "charset", "maxEvents"] as const) {
-		const isSet = response[field] !== undefined && !(field === "mode" && response.mode === "auto");
-		if (isSet) issues.add(`response.${field}`, "cannot be given with download, which saves the body as it is");
-	}
-	if (secrets.some(({ capture }) => capture !== undefined)) issues.add("download", "cannot be given with a capture");
+	const shaping = (["mode", "maxBytes", "charset", "maxEvents"] as const).filter(
+		(field) => (response[field] ?? "auto") !== "auto",
+	);
+	for (const field of new Set([...shaping, ...views.map((view) => view.field)]))
+		issues.add(`response.${field}`, "cannot be given with download, which saves the body as it is");
+	if (capturesOf(input).length > 0) issues.add("download", "cannot be given with a capture");
 	if (cookies?.jarPath && realTarget(resolve(cwd, cookies.jarPath)) === realTarget(path)) {
 		issues.add("download.path", "is also cookies.jarPath");
 	}

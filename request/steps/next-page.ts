@@ -32,7 +32,8 @@ export function readNext(output: Buffer): string | Pair[] | undefined {
 		[values].flat().map((value: unknown) => ({ name, value })),
 	);
 	// Without its cursor, the request would be for the first page again.
-	if (entries.length === 0 || entries.some(({ value }) => value === null || value === "")) return undefined;
+	if (entries.length === 0 || entries.some(({ value }) => value === null || value === false || value === ""))
+		return undefined;
 	if (entries.some(({ value }) => typeof value === "object"))
 		throw new Error(`it gave an object in an object; ${FORMS}`);
 	return entries.map(({ name, value }) => ({ name, value: String(value) }));

@@ -1,7 +1,8 @@
 import type { AnsweredHop, Body, BodyNotes, Hop, Reply } from "../../request-types.ts";
-import { isAbort, joinNotices, messageOf } from "../../support/errors.ts";
+import { isAbort, messageOf } from "../../support/errors.ts";
 import { fromWire, headerValues, isSuccess } from "../../support/headers.ts";
 import { MAX_BODY_BYTES } from "../../support/limits.ts";
+import { joinNotices } from "../../support/text.ts";
 import { parseUrl } from "../../support/url.ts";
 import { runFilter } from "../../views/jq/filter.ts";
 import { withoutData } from "../../views/jq/messages.ts";
@@ -87,6 +88,9 @@ class Walk {
 		const scope = this.#requester.scopeOf(record, this.#pages.length);
 		const next =
 			this.#filter === undefined ? nextLink(links) : readNext((await runFilter(this.#filter, body, scope)).output);
+		// A filter that names the wrong field looks just the same.
+		if (next === undefined && this.#filter !== undefined && this.#pages.length === 1)
+			this.#notices.add("pages.next gave no second page");
 		if (next === undefined) return undefined;
 		if (typeof next !== "string") return { ...asked, url: withParameters(asked.url, next) };
 

@@ -21,6 +21,9 @@ export function checkAllowedHosts(allowed: HostRule[], input: HttpInput, plan: C
 	for (const { address, port } of resolve) named.push(["connection.resolve", address, port ?? firstPort]);
 	for (const { host, port, toHost, toPort } of connectTo)
 		named.push(["connection.connectTo", toHost ?? host, toPort ?? port ?? firstPort]);
+	// A forwarding proxy goes where the target says.
+	const target = proxy && URL.parse(input.requestTarget ?? "");
+	if (target) named.push(["requestTarget", bareHost(target.hostname), portOf(target)]);
 	if (socketPath) named.push(["connection.socketPath", socketPath, 0]);
 	for (const [path, host, port] of named) {
 		if (!allowed.some((rule) => applies(rule, host, port)))
@@ -43,14 +46,14 @@ export function policyStep(
 			const { site } = hop.url;
 			if (reason === "redirect" || reason === "page") {
 				const isAllowed = !settings.allowHosts || coversSite(settings.allowHosts, site);
-				const refusal = isAllowed ? secrets?.whyNot(hop, input) : notAllowed(site.host);
+				const refusal = isAllowed ? secrets?.whyNot(hop, false, input) : notAllowed(site.host);
 				if (refusal) throw new Fault("HTTP_REDIRECT_DISALLOWED", refusal);
 			}
 			const isLocal = isLoopback(bareHost(site.hostname)) && !isRerouted;
 			if (!tls?.insecure || site.protocol !== "https:" || isLocal || !confirmUnverified) return hop;
 			const { signal } = deadline;
-			const host = secrets?.redactor.redactText(site.host) ?? site.host;
-			if (await deadline.excluding(unlessAborted(confirmUnverified(host, signal), signal))) return hop;
+			const label = secrets?.redactor.redactText(site.host) ?? site.host;
+			if (await deadline.excluding(unlessAborted(confirmUnverified(site.host, label, signal), signal))) return hop;
 			throw new Fault("HTTP_TLS_FAILED", `the user did not allow tls.insecure for ${site.host}`, { phase: "tls" });
 		},
 	};

@@ -1,7 +1,8 @@
 import type { ErrorDetails, Reply } from "../../request-types.ts";
-import { Fault, isAbort, joinNotices, messageOf } from "../../support/errors.ts";
+import { Fault, isAbort, messageOf } from "../../support/errors.ts";
 import { headerValue } from "../../support/headers.ts";
 import { MAX_TIMER_MS } from "../../support/issues.ts";
+import { joinNotices } from "../../support/text.ts";
 import { pause } from "../../support/time.ts";
 import { runFilter } from "../../views/jq/filter.ts";
 import { withoutData } from "../../views/jq/messages.ts";

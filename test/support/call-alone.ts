@@ -1,6 +1,6 @@
 // Makes calls in a process of its own, so that a test can limit it, kill it or measure it. It prints the outcome and
 // the memory that it took. The call comes as JSON on standard input, and a list of calls is made all at once.
-import { closeSync, openSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { readInput } from "../../input/read.ts";
 import { needsFile, toModelOutput } from "../../model-output.ts";
@@ -30,23 +30,9 @@ async function call(given) {
 	}
 }
 
-/** The call, made while all but a few descriptors are taken. */
-async function starved(spare) {
-	const taken = [];
-	try {
-		for (;;) taken.push(openSync("/dev/null", "r"));
-	} catch {
-		taken.splice(0, spare).forEach(closeSync);
-	}
-	const outcome = await call(args);
-	for (const descriptor of taken) closeSync(descriptor);
-	return outcome;
-}
-
-const first = process.env.SPARE_DESCRIPTORS && (await starved(Number(process.env.SPARE_DESCRIPTORS)));
 const idle = process.memoryUsage.rss();
 const delays = monitorEventLoopDelay({ resolution: 1 });
 delays.enable();
 const outcome = Array.isArray(args) ? { all: await Promise.all(args.map(call)) } : await call(args);
 const addedMiB = (process.resourceUsage().maxRSS * 1024 - idle) / 2 ** 20;
-console.log(JSON.stringify({ ...outcome, first, addedMiB, longestStallMs: delays.max / 1e6 }));
+console.log(JSON.stringify({ ...outcome, addedMiB, longestStallMs: delays.max / 1e6 }));

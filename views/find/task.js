@@ -5,6 +5,7 @@ const MAX_SHOWN_BYTES = 8000;
 const LINE_LENGTH = 320;
 const AROUND_MATCH = 140;
 const LONGEST_WORD = 40;
+const LONGEST_URL = 1500;
 
 /**
  * The matching lines as `grep -n` gives them. All are counted, however many are shown.
@@ -41,11 +42,18 @@ export function run(input, { pattern, context, isMarkdown }) {
 
 	let cut = false;
 	for (const [position, index] of matching.entries()) {
-		const heading = headings.findLast((each) => each.index <= index);
-		if (heading && heading.index >= next && heading.index < index - context) show(heading.index, "-", heading.text);
 		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern);
+		// The match comes first, and the lines before it get at most half of what room is left.
+		let from = index;
+		for (let spare = (room - Buffer.byteLength(text)) / 2; from > Math.max(next, index - context); from--) {
+			spare -= Buffer.byteLength(`${from}-${startOf(lines[from - 1] ?? "")}\n`);
+			if (spare < 0) break;
+		}
+		const isShort = from > Math.max(next, index - context);
+		const heading = headings.findLast((each) => each.index <= index);
+		if (heading && heading.index >= next && heading.index < from) show(heading.index, "-", heading.text);
 		const end = Math.min(index + 1 + context, matching[position + 1] ?? lines.length);
-		cut = !(showContext(index - context, index) && show(index, ":", text) && showContext(index + 1, end) && isWhole);
+		cut = !(showContext(from, index) && show(index, ":", text) && showContext(index + 1, end) && isWhole) || isShort;
 		if (cut) break;
 	}
 	return { content: shown.slice(0, -1), matches: matching.length, cut };
@@ -55,13 +63,20 @@ export function run(input, { pattern, context, isMarkdown }) {
 const startOf = (line) => (line.length > LINE_LENGTH ? `${line.slice(0, wordEnd(line, LINE_LENGTH, 1))}…` : line);
 
 /**
- * Moves a cut out of a word, which could be a secret that is yet to be hidden.
+ * Moves a cut out of a word or a URL, either of which could be a secret that is yet to be hidden.
  * @type {(line: string, at: number, step: 1 | -1) => number}
  */
 function wordEnd(line, at, step) {
-	let end = Math.max(0, Math.min(at, line.length));
-	for (let moved = 0; moved < LONGEST_WORD && /^[^\s",<>]{2}$/.test(line.slice(end - 1, end + 1)); moved++) end += step;
-	return end;
+	const cut = Math.max(0, Math.min(at, line.length));
+	/** @param {1 | -1} way */
+	const runEnd = (way) => {
+		let end = cut;
+		while (Math.abs(end - cut) < LONGEST_URL && /^[!#-;=?-~]{2}$/.test(line.slice(end - 1, end + 1))) end += way;
+		return end;
+	};
+	const [start, end] = [runEnd(-1), runEnd(1)];
+	const reach = /:\\?\/\\?\//.test(line.slice(start, end)) ? LONGEST_URL : LONGEST_WORD;
+	return step > 0 ? Math.min(end, cut + reach) : Math.max(start, cut - reach);
 }
 
 /**
@@ -77,7 +92,7 @@ function aroundMatches(line, pattern) {
 	for (const { 0: match, index } of line.matchAll(new RegExp(pattern, "gi"))) {
 		if (done > 0 && index + Math.min(match.length, LINE_LENGTH) <= done) continue;
 		// At three bytes to a character, this much still fits.
-		isWhole = text.length < MAX_SHOWN_BYTES / 5;
+		isWhole = text.length < MAX_SHOWN_BYTES / 6;
 		if (!isWhole) break;
 		const start = Math.max(done, wordEnd(line, index - AROUND_MATCH, -1));
 		const end = wordEnd(line, index + Math.min(match.length, LINE_LENGTH) + AROUND_MATCH, 1);

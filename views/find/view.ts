@@ -1,7 +1,8 @@
 import type { HttpInput } from "../../input/schema.ts";
-import type { View } from "../../request-types.ts";
+import type { Body, View } from "../../request-types.ts";
 import { messageOf } from "../../support/errors.ts";
 import type { Issues } from "../../support/issues.ts";
+import { joinNotices } from "../../support/text.ts";
 import { requireSuccess, requireText } from "../conditions.ts";
 import { runTask, warmUp } from "../pool.ts";
 import type { run } from "./task.js";
@@ -28,7 +29,13 @@ export function findView({ response = {} }: HttpInput, issues: Issues): View | u
 			requireText(body);
 			const options = { pattern, context, isMarkdown: body.format === "markdown" };
 			const { content, matches, cut } = await runTask<ReturnType<typeof run>>(FIND, body.data, options, scope.signal);
-			return { data: Buffer.from(content), format: "lines", cut, notes: { ...body.notes, matches } };
+			const notice = joinNotices(body.notes.notice, matches === 0 && whyNothingMatches(pattern, body));
+			return {
+				data: Buffer.from(content),
+				format: "lines",
+				cut,
+				notes: { ...body.notes, ...(notice && { notice }), matches },
+			};
 		},
 	};
 }
@@ -42,4 +49,11 @@ function whyNotAPattern(pattern: string): string | undefined {
 	} catch (error) {
 		return `${messageOf(error)}; to find ( [ { * + ? or . itself, put \\ before it`;
 	}
+}
+
+/** A pattern can be right as it stands, and still not be what was meant. */
+function whyNothingMatches(pattern: string, { data }: Body): string | false {
+	if (/\\[|<>]/.test(pattern))
+		return "\\| \\< and \\> mean those characters here; write | for or, and \\b for a word's edge";
+	return /[^\0-\x7f]/.test(pattern) && data.includes("\\u") && 'the body has \\u escapes, which jq "." undoes first';
 }

@@ -1,8 +1,8 @@
 import type { HttpInput } from "../../input/schema.ts";
 import type { View } from "../../request-types.ts";
-import { joinNotices } from "../../support/errors.ts";
+import { joinNotices } from "../../support/text.ts";
 import { isFileUrl } from "../../support/url.ts";
-import { requireWhole } from "../conditions.ts";
+import { isPdf, requireWhole } from "../conditions.ts";
 import { runTask, warmUp } from "../pool.ts";
 import type { run } from "./convert.js";
 
@@ -18,12 +18,12 @@ export function markdownView({ url: typed }: HttpInput): View {
 		takesLossyText: true,
 		prepare: async (signal) => void warmUp(FROM_HTML, signal),
 		async apply(body, { url, signal }) {
-			const isPdf = body.format === "binary" && body.data.subarray(0, 1024).includes("%PDF-");
+			const task = body.format === "binary" && isPdf(body.data) ? FROM_PDF : FROM_HTML;
 			const isMarkdown = body.format === "markdown";
-			if (!isPdf && body.format !== "html" && !(isMarkdown && fragment)) return body;
+			if (task === FROM_HTML && body.format !== "html" && !(isMarkdown && fragment)) return body;
 			requireWhole(body);
 			const options = { url: URL.canParse(url) ? url : "", fragment, isMarkdown };
-			const page = await runTask<ReturnType<typeof run>>(isPdf ? FROM_PDF : FROM_HTML, body.data, options, signal);
+			const page = await runTask<ReturnType<typeof run>>(task, body.data, options, signal);
 			const notice = joinNotices(body.notes.notice, page.notices.join(" "));
 			const notes = { ...body.notes, ...(notice && { notice }) };
 			return { data: Buffer.from(page.markdown), format: "markdown", cut: false, notes };

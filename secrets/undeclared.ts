@@ -1,0 +1,23 @@
+import type { HttpInput } from "../input/schema.ts";
+import { headerValues } from "../support/headers.ts";
+import type { Issues } from "../support/issues.ts";
+import { namesIn } from "./placeholders.ts";
+
+/** A placeholder that is not filled goes out as it is, and the server's refusal would not say why. */
+export function refuseUnfilled(input: HttpInput, declared: string[], known: string[], issues: Issues): void {
+	const { secrets, response, poll, pages, ...request } = input;
+	const { auth, headers = [] } = input;
+	const text = JSON.stringify(request);
+	const credentials = namesIn([auth?.token, auth?.password, ...headerValues(headers, "authorization")].join());
+	for (const name of new Set(namesIn(text))) {
+		const isKnown = known.includes(name);
+		if (!declared.includes(name) && (isKnown || credentials.includes(name)))
+			issues.add("secrets", `{{${name}}} is not declared; add {"name":"${name}"${isKnown ? "" : ',"env":"…"'}}`);
+	}
+	for (const [written, name = ""] of text.matchAll(/\{\{(?= |\w+ ) ?(\w+) ?\}\}/g))
+		if (declared.includes(name)) issues.add("secrets", `${written} is not filled in; write it with no spaces`);
+	for (const [path, filter] of Object.entries({ "poll.until": poll?.until, "pages.next": pages?.next })) {
+		if (namesIn(filter).some((name) => declared.includes(name)))
+			issues.add(path, "takes no placeholder; the URL's other parameters are kept from page to page");
+	}
+}

@@ -1,0 +1,11 @@
+export function clip(text: string, length: number): string {
+	return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
+export const joinNotices = (...notices: (string | false | undefined)[]) => notices.filter(Boolean).join("; ");
+
+/** Cuts each field that gives a reason, such as `jqError`. A filter's message can quote data at any length. */
+export function clipNotices<Fields extends object>(fields: Fields, length = 400): Fields {
+	const notices = Object.entries(fields).filter(([name]) => name.endsWith("Error"));
+	return { ...fields, ...Object.fromEntries(notices.map(([name, text]) => [name, clip(text, length)])) };
+}
