@@ -30,6 +30,20 @@ test("cuts a long line around each match", async () => {
 	expect(content).toMatch(/^1:….{100,200}"user 70".{100,200}….{100,200}"user 900".{100,200}…$/);
 });
 
+test.each([
+	["that matches", "word"],
+	["after the match", "^TERM"],
+])("gives a paragraph of Markdown whole %s", async (_title, find) => {
+	const paragraph = `${"word ".repeat(160)}end`;
+	const { content } = await found({ mode: "markdown", find }, `<p>TERM<p>${paragraph}`, "text/html");
+	expect(content).toContain(paragraph);
+});
+
+test("gives the rest of a long line to a pattern that asks for it", async () => {
+	const rest = `needle ${"word ".repeat(160)}end`;
+	expect((await found({ find: "needle.*" }, `${"hay ".repeat(500)}${rest}`)).content).toContain(rest);
+});
+
 test("says when a long line has more matches than are shown", async () => {
 	const body = await found({ find: "文" }, "文".repeat(100_000));
 	expect([body.captureTruncated, body.content.length > 1000]).toEqual([true, true]);

@@ -356,6 +356,7 @@ describe("a page that is not its content", () => {
 	});
 
 	test.each([
+		["is a form to post", '<form method="post"><input name="user"></form><div id="end"></div><script>a()</script>'],
 		["is only short", "<p>Saved.</p><script>track()</script>"],
 		["has no script", '<p>Saved.</p><div id="app"></div>'],
 		["has text", `<p>${"word ".repeat(100)}</p><div id="modal"></div><script>track()</script>`],

@@ -3,6 +3,8 @@ import { headingsOf } from "../markdown/outline.js";
 const MAX_SHOWN_BYTES = 8000;
 /** A longer line is cut: around each match, or, for context, at its end. */
 const LINE_LENGTH = 320;
+/** In Markdown a line is a paragraph, which is wanted whole. So is a match, as of `word.*`. */
+const PARAGRAPH_LENGTH = 900;
 const AROUND_MATCH = 140;
 const LONGEST_WORD = 40;
 const LONGEST_URL = 1500;
@@ -33,34 +35,37 @@ export function run(input, { pattern, context, isMarkdown }) {
 		next = index + 1;
 		return room >= 0;
 	};
-	/** @type {(from: number, to: number) => boolean} */
-	const showContext = (from, to) => {
+	/** @type {(from: number, to: number, length: number) => boolean} */
+	const showContext = (from, to, length) => {
 		for (let index = Math.max(from, next); index < Math.min(to, lines.length); index++)
-			if (!show(index, "-", startOf(lines[index] ?? ""))) return false;
+			if (!show(index, "-", startOf(lines[index] ?? "", length))) return false;
 		return true;
 	};
 
+	const longest = isMarkdown ? PARAGRAPH_LENGTH : LINE_LENGTH;
 	let cut = false;
 	for (const [position, index] of matching.entries()) {
-		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern);
+		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern, longest);
 		// The match comes first, and the lines before it get at most half of what room is left.
 		let from = index;
 		for (let spare = (room - Buffer.byteLength(text)) / 2; from > Math.max(next, index - context); from--) {
-			spare -= Buffer.byteLength(`${from}-${startOf(lines[from - 1] ?? "")}\n`);
+			spare -= Buffer.byteLength(`${from}-${startOf(lines[from - 1] ?? "", LINE_LENGTH)}\n`);
 			if (spare < 0) break;
 		}
 		const isShort = from > Math.max(next, index - context);
 		const heading = headings.findLast((each) => each.index <= index);
 		if (heading && heading.index >= next && heading.index < from) show(heading.index, "-", heading.text);
 		const end = Math.min(index + 1 + context, matching[position + 1] ?? lines.length);
-		cut = !(showContext(from, index) && show(index, ":", text) && showContext(index + 1, end) && isWhole) || isShort;
+		const fits =
+			showContext(from, index, LINE_LENGTH) && show(index, ":", text) && showContext(index + 1, end, longest);
+		cut = !fits || !isWhole || isShort;
 		if (cut) break;
 	}
 	return { content: shown.slice(0, -1), matches: matching.length, cut };
 }
 
-/** @param {string} line */
-const startOf = (line) => (line.length > LINE_LENGTH ? `${line.slice(0, wordEnd(line, LINE_LENGTH, 1))}…` : line);
+/** @type {(line: string, length: number) => string} */
+const startOf = (line, length) => (line.length > length ? `${line.slice(0, wordEnd(line, length, 1))}…` : line);
 
 /**
  * Moves a cut out of a word or a URL, either of which could be a secret that is yet to be hidden.
@@ -83,19 +88,20 @@ function wordEnd(line, at, step) {
  * `isWhole` says whether every match is shown.
  * @param {string} line
  * @param {string} pattern
+ * @param {number} longest
  */
-function aroundMatches(line, pattern) {
-	if (line.length <= LINE_LENGTH) return { text: line, isWhole: true };
+function aroundMatches(line, pattern, longest) {
+	if (line.length <= longest) return { text: line, isWhole: true };
 	let text = "";
 	let done = 0;
 	let isWhole = true;
 	for (const { 0: match, index } of line.matchAll(new RegExp(pattern, "gi"))) {
-		if (done > 0 && index + Math.min(match.length, LINE_LENGTH) <= done) continue;
+		if (done > 0 && index + Math.min(match.length, PARAGRAPH_LENGTH) <= done) continue;
 		// At three bytes to a character, this much still fits.
 		isWhole = text.length < MAX_SHOWN_BYTES / 6;
 		if (!isWhole) break;
 		const start = Math.max(done, wordEnd(line, index - AROUND_MATCH, -1));
-		const end = wordEnd(line, index + Math.min(match.length, LINE_LENGTH) + AROUND_MATCH, 1);
+		const end = wordEnd(line, index + Math.min(match.length, PARAGRAPH_LENGTH) + AROUND_MATCH, 1);
 		text += (start > done ? "…" : "") + line.slice(start, end);
 		done = end;
 	}

@@ -62,6 +62,8 @@ export function isFilledByScripts({ root, hasScripts, noscripts }, markdown) {
 	const noscriptLength = noscripts.reduce((sum, noscript) => sum + collapse(textOf(noscript, 2000)).length, 0);
 	if (markdown.length - noscriptLength > MAX_SHELL_LENGTH) return false;
 	if (markdown === "" || noscriptLength > 0 || /\bloading\b/i.test(markdown)) return true;
+	// A short page with a form to post is whole as it is: a login, mostly.
+	if (markdown.includes("[form POST ")) return false;
 	const mount = find(root, (element) => {
 		const { name, attributes } = element;
 		return !hasContent(element) && (name === "main" || name.includes("-") || (name === "div" && attributes.id));
