@@ -2,9 +2,11 @@
 // must hold whatever happens. Arguments: the number of calls, and the seed.
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
+import { once } from "node:events";
 import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { Worker } from "node:worker_threads";
 import * as fc from "fast-check";
 import { ERROR_CODES } from "../../request-types.ts";
 import { ca } from "../support/certificates.ts";
@@ -14,6 +16,7 @@ import { FRAMINGS, MISDEED_NAMES, STAGES, startHostile } from "./hostile.ts";
 
 const [total = 20_000, seed = 1] = process.argv.slice(2).map(Number);
 const AT_ONCE = 16;
+const MAX_WORKERS = 6;
 const TIMEOUT_MS = 250;
 /** Past this a call has hung. It is generous, so that a busy machine is not a fault. */
 const HUNG_MS = 15_000;
@@ -40,6 +43,19 @@ const scripts = fc.record({
 	repeat: fc.constantFrom(undefined, undefined, undefined, "poll", "pages"),
 	abortMs: fc.option(fc.nat(40), { freq: 2, nil: undefined }),
 });
+
+const countDescriptors = () => readdirSync(existsSync("/proc/self/fd") ? "/proc/self/fd" : "/dev/fd").length;
+
+/** An idle Worker holds those of its event loop, and how many Workers are idle depends on which calls were aborted last. */
+const DESCRIPTORS_OF_WORKER = await (async () => {
+	const worker = new Worker("setInterval(() => {}, 1000)", { eval: true, execArgv: [] });
+	await once(worker, "online");
+	const withWorker = countDescriptors();
+	await worker.terminate();
+	return withWorker - countDescriptors();
+})();
+const workers = new Set();
+process.on("worker", (worker) => workers.add(worker.on("exit", () => workers.delete(worker))));
 
 const faults = [];
 const endings = {};
@@ -132,7 +148,8 @@ async function playAll(count, round) {
 	for (let pass = 0; pass < 3; pass++) await sleep(10).then(() => gc());
 	const { heapUsed, external } = process.memoryUsage();
 	return {
-		descriptors: readdirSync(existsSync("/proc/self/fd") ? "/proc/self/fd" : "/dev/fd").length,
+		descriptors: countDescriptors() - workers.size * DESCRIPTORS_OF_WORKER,
+		workers: workers.size,
 		heapMiB: (heapUsed + external) / 2 ** 20,
 	};
 }
@@ -149,8 +166,9 @@ const before = await playAll(warmUp, 1);
 const after = await playAll(total - warmUp, 2);
 console.log(endings);
 console.log(
-	`descriptors ${before.descriptors} → ${after.descriptors}, heap ${before.heapMiB.toFixed(1)} → ${after.heapMiB.toFixed(1)} MiB`,
+	`descriptors ${before.descriptors} → ${after.descriptors}, Workers ${before.workers} → ${after.workers}, heap ${before.heapMiB.toFixed(1)} → ${after.heapMiB.toFixed(1)} MiB`,
 );
 if (after.descriptors > before.descriptors) faults.push("descriptors leaked");
+if (after.workers > MAX_WORKERS) faults.push("Workers leaked");
 if (after.heapMiB > before.heapMiB + 8) faults.push("the heap grew");
 finish(readdirSync(cwd, { recursive: true }).some((name) => name.endsWith(".tmp")) && "a partial file was left");
