@@ -66,7 +66,9 @@ export class CookieStore {
 		if (this.#fromSession.length + this.#fromFile.length + this.#received.length === 0) return hop.headers;
 		const { pathMatch } = await loadRules();
 		const { host, path, secure } = scopeOf(hop);
+		const newer = this.givenNames(hop);
 		const pairs = this.#cookiesOf(host)
+			.filter((cookie) => !newer.includes(cookie.name) || !this.#fromSession.includes(cookie))
 			.filter((cookie) => pathMatch(path, cookie.path) && (secure || !cookie.secure))
 			.sort((one, other) => other.path.length - one.path.length)
 			.map(({ name, value }) => (name ? `${name}=${value}` : value));
@@ -79,6 +81,12 @@ export class CookieStore {
 			: given;
 		const value = [...pairs, ...own].join("; ");
 		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
+	}
+
+	/** The names of the cookies that this call gives itself, which replace a session's. */
+	givenNames({ headers }: Hop): string[] {
+		const lines = this.#givenAreOlder ? [] : headerValues(headers, "cookie");
+		return lines.flatMap((line) => line.split(/; */)).map((pair) => pair.replace(/=.*/, ""));
 	}
 
 	/** The values that the hosts of these hops have by now, on any path. The last hop's host, and the newest, win a name. */

@@ -350,6 +350,8 @@ export interface ViewScope {
 	status: number | undefined;
 	/** What a filter gets as `$status` and the like. */
 	variables(): Promise<Record<string, unknown>>;
+	/** The secrets that are hidden only after the view, which must not cut one apart. */
+	secretsIn?: ((body: Body) => Promise<string[]>) | undefined;
 	signal: AbortSignal;
 }
 

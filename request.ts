@@ -114,10 +114,13 @@ class Call {
 				issues.add("session", messageOf(error));
 				throw issues.toFault();
 			});
+			if (this.#session.origin === undefined) this.#captureQueue.leadSession();
 		}
 		const lent = this.#session?.lentSecrets ?? [];
 		if (input.secrets || lent.length > 0 || JSON.stringify(input).includes("{{"))
 			input = await (await this.#ownSecrets()).fill(input, lent, issues, signal);
+		// A login that was waited for has set cookies too.
+		if (this.#captureQueue.earlier.length > 0) this.#session?.readAgain();
 		const planner = {
 			context: this.#context,
 			deadline: this.#deadline,
@@ -192,7 +195,7 @@ class Call {
 	async #keepState({ firstHop, cookies }: RequestPlan, reply: Reply): Promise<Reply> {
 		if (!this.#journal.records.some(({ head }) => head)) return reply;
 		try {
-			this.#session?.keep(firstHop.url.site.origin, await cookies.additions(firstHop));
+			this.#session?.keep(firstHop.url.site.origin, await cookies.additions(firstHop), cookies.givenNames(firstHop));
 			await cookies.writeBack(this.#withFileLock);
 			return reply;
 		} catch (failure) {

@@ -58,7 +58,11 @@ export async function conclude(given: Reply, ending: Ending): Promise<Report> {
 	if (plan.response.mode === "discard" && !captureError) return report(reply);
 
 	const hideEarly = (text: string) => redactor?.redactText(text, false) ?? text;
-	const viewScope = { ...scope, variables: async () => mapText(await scope.variables(), hideEarly, new Set()) };
+	const viewScope: ViewScope = {
+		...scope,
+		variables: async () => mapText(await scope.variables(), hideEarly, new Set()),
+		secretsIn: redactor && ((body) => redactor.spellingsIn(body, signal)),
+	};
 	const presenter = { redact, write, shrinkImage: context.shrinkImage };
 	const body = await present(source, { ...plan.response, views }, viewScope, presenter);
 	const inline = report(reply, body);

@@ -61,8 +61,10 @@ function readCapture(fileName: string, path: string): Capture | undefined {
 /** With no value, this marks the place as one that has a capture of its own to make, and must borrow none. */
 export function storeCapture(cwd: string, name: string, { origin, session }: Place, value?: string): void {
 	const old = listCaptures(cwd).find((capture) => isAt(capture, name, { origin, session }));
-	if (old && (value === undefined || value === old.value)) return;
-	const earlier = old?.value === undefined ? undefined : [old.value, ...(old.earlier ?? [])].slice(0, MAX_EARLIER);
+	if (old && value === undefined) return;
+	// The same value is written again too, which makes it the origin's newest.
+	const isReplaced = old?.value !== undefined && old.value !== value;
+	const earlier = isReplaced ? [old.value, ...(old.earlier ?? [])].slice(0, MAX_EARLIER) : old?.earlier;
 	const id = createHash("sha256")
 		.update(`${name} ${origin} ${session ?? ""}`)
 		.digest("hex")

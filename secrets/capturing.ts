@@ -33,7 +33,7 @@ export async function captureAll(
 		try {
 			const found = oneString((await runFilter(filter, body, scope)).output);
 			const value = checkSecret(status === undefined ? unredact(found, cwd, place) : found);
-			redactor.add(name, value);
+			redactor.add(name, value, true);
 			storeCapture(cwd, name, place, value);
 			captured.push(name);
 		} catch (error) {

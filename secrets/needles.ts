@@ -23,12 +23,12 @@ export interface Needle {
 	sharesLastDigit?: boolean;
 }
 
-export function needlesOf(name: string, value: string): Needle[] {
+export function needlesOf(name: string, value: string, isCaptured: boolean): Needle[] {
 	const placeholder = `{{${name}}}`;
 	const url = /^(https?|socks5h?):\/\/\S+$/i.test(withScheme(value)) ? URL.parse(withScheme(value)) : null;
-	const forms = [...new Set((url ? partsOfUrl(value, url) : [value, ...credentialsIn(value)]).flatMap(formsOf))].filter(
-		(form) => form.length >= SHORTEST_NEEDLE,
-	);
+	const forms = [
+		...new Set((url ? partsOfUrl(value, url, isCaptured) : [value, ...credentialsIn(value)]).flatMap(formsOf)),
+	].filter((form) => form.length >= SHORTEST_NEEDLE);
 	return [
 		// A placeholder stands for itself, so redacting twice changes nothing, and Markdown's escapes in one are undone.
 		{ placeholder, text: placeholder, isExact: true, isLate: false },
@@ -40,10 +40,12 @@ export function needlesOf(name: string, value: string): Needle[] {
 }
 
 /** A webhook's secret is its path, a link's is in its query, and a proxy's is its password. Each can come back by itself. */
-function partsOfUrl(value: string, { protocol, host, pathname, search, searchParams, password }: URL): string[] {
+function partsOfUrl(value: string, url: URL, isCaptured: boolean): string[] {
+	const { protocol, host, pathname, search, searchParams, password } = url;
 	const target = pathname + search;
 	const parts = [value, `${protocol}//${host}${target}`, target.length >= DISTINCT_LENGTH ? target : ""];
-	const tokens = [...searchParams, ["", pathname.replace(/.*\//, "")]].filter(
+	// A URL that a server gave ends in the id of what was made, which later results must still show.
+	const tokens = [...searchParams, ["", isCaptured ? "" : pathname.replace(/.*\//, "")]].filter(
 		([name = "", text = ""]) => text.length >= (isCredentialName(name) ? DISTINCT_LENGTH : RANDOM_LENGTH),
 	);
 	// The slash stays, so that what is shown reads as it would be written: {{base}}/users.

@@ -4,8 +4,9 @@ import type { HttpInput } from "../input/schema.ts";
 export interface PendingCapture {
 	cwd: string;
 	names: string[];
-	/** Once it is known. */
-	origin?: string | undefined;
+	session: string | undefined;
+	/** None for a saved body, or for a call that ended before it knew. */
+	origin: Promise<string | undefined>;
 	ended: Promise<void>;
 }
 
@@ -17,20 +18,29 @@ export const capturesOf = ({ secrets = [] }: HttpInput) =>
 /** A call's place among the calls that capture. Always end with `leave`. */
 export class CaptureQueue {
 	/** A call waits only for those that began before it, so no two wait for each other. */
-	readonly earlier: PendingCapture[];
+	earlier: PendingCapture[];
 	readonly own: PendingCapture;
+	readonly setOrigin: (origin: string | undefined) => void;
 	readonly #end: () => void;
 
 	constructor(cwd: string, input: HttpInput) {
-		const { promise, resolve } = Promise.withResolvers<void>();
+		const [origin, ended] = [Promise.withResolvers<string | undefined>(), Promise.withResolvers<void>()];
+		const names = capturesOf(input).map(({ name }) => name);
 		this.earlier = [...pending].filter((call) => call.cwd === cwd);
-		this.own = { cwd, names: capturesOf(input).map(({ name }) => name), ended: promise };
-		this.#end = resolve;
-		if (this.own.names.length > 0) pending.add(this.own);
+		this.own = { cwd, names, session: input.session, origin: origin.promise, ended: ended.promise };
+		this.setOrigin = origin.resolve;
+		this.#end = ended.resolve;
+		if (names.length > 0) pending.add(this.own);
+	}
+
+	/** For the call that makes a session, since the session's other calls wait for it. */
+	leadSession(): void {
+		this.earlier = this.earlier.filter(({ session }) => session !== this.own.session);
 	}
 
 	leave(): void {
 		pending.delete(this.own);
+		this.setOrigin(undefined);
 		this.#end();
 	}
 }

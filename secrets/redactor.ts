@@ -14,7 +14,7 @@ const dictionaryOf = new WeakMap<Capture[], Dictionary>();
 
 /** A short one that the call does not declare would hide more innocent text than secrets. */
 const needlesOfCapture = ({ name, value = "", earlier = [] }: Capture) =>
-	[value, ...earlier].flatMap((each) => (each.length < DISTINCT_LENGTH ? [] : needlesOf(name, each)));
+	[value, ...earlier].flatMap((each) => (each.length < DISTINCT_LENGTH ? [] : needlesOf(name, each, true)));
 
 /** Puts `{{name}}` in place of every secret that it knows. */
 export class Redactor {
@@ -22,8 +22,8 @@ export class Redactor {
 	readonly #needles: Needle[] = [];
 	#own: Dictionary | undefined;
 
-	add(name: string, value: string): this {
-		this.#needles.push(...needlesOf(name, value));
+	add(name: string, value: string, isCaptured = false): this {
+		this.#needles.push(...needlesOf(name, value, isCaptured));
 		this.#own = undefined;
 		return this;
 	}
@@ -59,6 +59,13 @@ export class Redactor {
 		if (redacted === data || redacted.equals(data)) return body;
 		const counted = count > 0 && { redactions: (notes.redactions ?? 0) + count };
 		return { ...body, data: redacted, asSent: undefined, notes: { ...notes, ...counted } };
+	}
+
+	/** The secrets that a view of this body sees, as the body spells them. */
+	async spellingsIn({ data }: Body, signal: AbortSignal): Promise<string[]> {
+		if (!this.hasLate) return [];
+		const matches = merge(await gather(this.#find(data, { complete: true, includeLate: true }), signal));
+		return [...new Set(matches.map(({ start, end }) => data.toString("utf8", start, end)))];
 	}
 
 	get #dictionaries(): Dictionary[] {

@@ -76,7 +76,7 @@ export class Secrets {
 		const [first, rest] = [true, false].map((is) => declared.filter(({ name }) => inOrigin.includes(name) === is));
 		for (const each of first ?? []) await load(each, undefined);
 		const site = this.#siteOf(input.url);
-		this.#queue.own.origin = site?.origin;
+		this.#queue.setOrigin(site?.origin);
 		for (const each of rest ?? []) await load(each, site);
 		if (this.#siteOf(input.url)?.origin !== site?.origin)
 			issues.add("url", "must have its scheme and host at its start");
@@ -152,35 +152,43 @@ export class Secrets {
 		if (value === undefined) return;
 		this.#values.set(name, encoding ? value : checkSecret(value));
 		// A file that is too large to be a key is only content.
-		if (value.length <= MAX_LENGTH) this.redactor.add(name, value);
+		if (value.length <= MAX_LENGTH) this.redactor.add(name, value, this.#chosen.has(name));
 	}
 
 	async #choose({ name, capture }: Declared, origin: string | undefined, input: HttpInput, signal: AbortSignal) {
 		const { cwd } = this.#context;
-		const { session, timeoutMs } = input;
-		const hasOwn = () =>
-			listCaptures(cwd).some((each) => isAt(each, name, { origin: origin ?? "", session }) && each.value);
-		// A login earlier in the same batch is for this call, which must not send another's token meanwhile.
-		const logins = hasOwn() ? [] : this.#queue.earlier.filter(({ names }) => names.includes(name));
-		if (logins.length > 0)
-			await waitForOtherCall(
-				Promise.all(logins.map(({ ended }) => ended)),
-				`the capture of ${name}`,
-				timeoutMs,
-				signal,
-			);
+		const { session } = input;
+		const awaited = await this.#awaitLogins(name, origin, input, signal);
 		const chosen = chooseCapture(listCaptures(cwd), name, { ...(origin && { origin }), session });
 		if (!chosen && capture !== undefined) throw new Error(`{{${name}}} is used in the call that first captures it`);
 		if (!chosen) throw new Error(`no earlier call captured ${name}; give env, file or capture`);
-		if (origin && chosen.origin !== origin && logins.some((login) => login.origin === origin)) throw notSucceeded(name);
+		if (origin && chosen.origin !== origin && awaited.includes(origin)) throw notSucceeded(name);
 		this.#chosen.set(name, chosen);
 		return chosen;
+	}
+
+	/** A login earlier in the same batch is for this call, if it could change what is chosen. Gives those logins' origins. */
+	async #awaitLogins(name: string, origin: string | undefined, { session, timeoutMs }: HttpInput, signal: AbortSignal) {
+		const logins = this.#queue.earlier.filter(({ names }) => names.includes(name));
+		if (logins.length === 0) return [];
+		const atOrigin = listCaptures(this.#context.cwd).filter(
+			(each) => each.name === name && each.origin === origin && each.value,
+		);
+		const hasOwn = session !== undefined && atOrigin.some((each) => each.session === session);
+		const origins = logins.map(async (login) => {
+			if (hasOwn && login.session !== session) return undefined;
+			const theirs = await login.origin;
+			if (atOrigin.length === 0 || theirs === undefined || theirs === origin) await login.ended;
+			return theirs;
+		});
+		await waitForOtherCall(Promise.all(origins), `the capture of ${name}`, timeoutMs, signal);
+		return Promise.all(origins);
 	}
 
 	/** Declaring a capture hides it even if it is short. */
 	#redactUnused(name: string): void {
 		for (const { name: other, value } of listCaptures(this.#context.cwd))
-			if (other === name && value) this.redactor.add(name, value);
+			if (other === name && value) this.redactor.add(name, value, true);
 	}
 
 	/** Adds what a secret turns into in the place where it is used. */

@@ -35,8 +35,7 @@ export class Session {
 
 	/** Whether the request's own cookies are the session's, from an earlier call, rather than this call's. */
 	get lendsCookies(): boolean {
-		const { cookies, headers = [] } = this.#given;
-		return cookies?.value === undefined && !headers.some((header) => isNamed(header, "cookie"));
+		return !hasCookies(this.#given);
 	}
 
 	get origin(): string | undefined {
@@ -80,18 +79,23 @@ export class Session {
 		};
 	}
 
+	readAgain(): void {
+		this.#state &&= readSession(this.#cwd, this.#name);
+	}
+
 	whyNotTo(origin: string): string | undefined {
 		const bound = this.#state?.origin ?? origin;
 		return bound === origin ? undefined : `${this.#name} is bound to ${bound}; use a new name for ${origin}`;
 	}
 
 	/** Applies what this call gave and got to what the session holds by now, so that parallel calls lose nothing. */
-	keep(origin: string, cookies: StoredCookie[]): void {
+	keep(origin: string, cookies: StoredCookie[], givenNames: string[] = []): void {
 		try {
 			const current = readSession(this.#cwd, this.#name);
 			if (current && current.origin !== origin) throw new Error(`it is now bound to ${current.origin}`);
-			const input = overlay(current?.input ?? {}, toKeep(this.#given, current?.input.secrets ?? []));
-			const state = { origin, input, cookies: mergeCookies(current?.cookies ?? [], cookies) };
+			const given = toKeep(this.#given, current?.input.secrets ?? []);
+			const older = (current?.cookies ?? []).filter(({ name }) => !hasCookies(given) || !givenNames.includes(name));
+			const state = { origin, input: overlay(current?.input ?? {}, given), cookies: mergeCookies(older, cookies) };
 			if (formatSession(state) !== formatSession(current)) writeSession(this.#cwd, this.#name, state);
 		} catch (cause) {
 			throw new Fault("HTTP_INVALID_AUTH", `session ${this.#name} was not saved: ${messageOf(cause)}`, { cause });
@@ -112,6 +116,9 @@ const without = <Item extends { name: string }>(
 /** Naming one of the session's secrets again does not change where it comes from. */
 const withSources = (given: SecretInput[] = [], kept: SecretInput[] = []) =>
 	given.map((each) => (Object.keys(each).length === 1 && kept.find(({ name }) => name === each.name)) || each);
+
+const hasCookies = ({ cookies, headers = [] }: KeptInput) =>
+	cookies?.value !== undefined || headers.some((header) => isNamed(header, "cookie"));
 
 const isAuthorization = (header: Pair) => isNamed(header, "authorization");
 

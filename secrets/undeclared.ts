@@ -14,8 +14,10 @@ export function refuseUnfilled(input: HttpInput, declared: string[], known: stri
 		if (!declared.includes(name) && (isKnown || credentials.includes(name)))
 			issues.add("secrets", `{{${name}}} is not declared; add {"name":"${name}"${isKnown ? "" : ',"env":"…"'}}`);
 	}
+	// A template may well hold {{ user }}, whatever a session happens to lend.
+	const isOwn = (name: string) => secrets?.some((each) => each.name === name);
 	for (const [written, name = ""] of text.matchAll(/\{\{(?= |\w+ ) ?(\w+) ?\}\}/g))
-		if (declared.includes(name)) issues.add("secrets", `${written} is not filled in; write it with no spaces`);
+		if (isOwn(name)) issues.add("secrets", `${written} is not filled in; write it with no spaces`);
 	for (const [path, filter] of Object.entries({ "poll.until": poll?.until, "pages.next": pages?.next })) {
 		if (namesIn(filter).some((name) => declared.includes(name)))
 			issues.add(path, "takes no placeholder; the URL's other parameters are kept from page to page");

@@ -1,9 +1,22 @@
 import { statSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { reply, startServer } from "../test-server.ts";
-import { call, cwd, files, output, pairs, property, read, refusal, useSettings, write } from "./support/harness.ts";
+import {
+	call,
+	cwd,
+	failure,
+	files,
+	output,
+	pairs,
+	property,
+	read,
+	refusal,
+	useSettings,
+	write,
+} from "./support/harness.ts";
 import { scratchFolder } from "./support/scratch.ts";
 
 const [TOKEN, REFRESH, COOKIE] = ["access-t0ken-1234", "refresh-t0ken-5678", "cookie-t0ken-9012"];
@@ -370,6 +383,48 @@ describe("beside other calls", () => {
 		expect(other.requests.flatMap(({ headers }) => headers.authorization ?? [])).toEqual(sent);
 	});
 
+	test("a call waits for a login that replaces its token", async () => {
+		const site = await startSite();
+		await site.logIn();
+		site.token = "the-refreshed-token";
+		await Promise.all([site.logIn(capturing(), { delayMs: 100 }), site.sent()]);
+		expect(site.requests.at(-1).headers.authorization).toBe("Bearer the-refreshed-token");
+	});
+
+	test("a call that waited for a login has its cookies", async () => {
+		const site = await startSite();
+		await call({ url: site.url, session: "app" });
+		await Promise.all([
+			site.logIn(capturing(), { session: "app", delayMs: 100 }),
+			call({ url: "/", session: "app", ...bearer }),
+		]);
+		expect(site.requests.at(-1).headers.cookie).toBe(`sid=${COOKIE}`);
+	});
+
+	test.each([
+		["origin", undefined, async () => ({ url: (await startSite()).url })],
+		["session", "alice", async (site) => ({ url: site.url, session: "bob" })],
+	])("a call with a token does not wait for a login of another %s", async (_place, session, elsewhere) => {
+		const site = await startSite();
+		await site.logIn(capturing(), { session: "alice" });
+		const controller = new AbortController();
+		const login = { ...(await elsewhere(site)), secrets: capturing(), delayMs: 60_000 };
+		const stuck = failure(login, { signal: controller.signal });
+		const { status } = await call({ url: site.url, session, ...bearer, timeoutMs: 2000 });
+		controller.abort();
+		expect([status, (await stuck).code]).toEqual([200, "HTTP_ABORTED"]);
+	});
+
+	test("the call that makes a session does not wait for a login that waits for it", async () => {
+		const site = await startSite();
+		await site.logIn();
+		const results = await Promise.all([
+			call({ url: "/login", session: "app", secrets: capturing(), timeoutMs: 2000 }),
+			call({ url: site.url, session: "app", ...bearer, timeoutMs: 2000 }),
+		]);
+		expect(results.map(({ status }) => status)).toEqual([200, 200]);
+	});
+
 	test("a refused call does not keep its origin from borrowing later", async () => {
 		const [one, other] = [await startSite(), await startSite()];
 		await one.logIn();
@@ -392,6 +447,24 @@ describe("beside other calls", () => {
 		const [{ body }] = await Promise.all([call({ url: echoing.url }), (await startSite()).logIn()]);
 		expect(body.content).toBe("{{token}}");
 	});
+});
+
+test("a login that gives the same token again makes it the newest", async () => {
+	const site = await startSite();
+	for (const session of [undefined, "bob", undefined]) {
+		site.token = session ? "token-of-the-session" : TOKEN;
+		await site.logIn(capturing(), { session });
+		// A file's time has steps of a few milliseconds.
+		await sleep(20);
+	}
+	expect(await site.sent()).toBe(`Bearer ${TOKEN}`);
+});
+
+test("the id at the end of a captured URL is still shown", async () => {
+	const id = "3f2b8c1e-9d4a-4b7e-8a61-0c5d2e7f9a13";
+	const { url } = await startServer(reply(id, { location: `http://shop.test/orders/${id}` }, 201));
+	await call({ url, secrets: capturing("$headers.location", "order") });
+	expect((await call({ url })).body.content).toBe(id);
 });
 
 test("the value before a refresh is still hidden", async () => {

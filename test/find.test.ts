@@ -121,6 +121,27 @@ test("does not cut a secret URL apart", async () => {
 	expect((await call(args)).body.content).toMatch(/^1:…\{\{k\}\}","note/);
 });
 
+test.each(["Sommergrün7", "open sesame", 'a"b<c>,def'])(
+	"does not cut the password %s apart anywhere",
+	async (password) => {
+		vi.stubEnv("PI_HTTP_KEY", password);
+		const sides = [" ", "-"].flatMap((filler) =>
+			Array.from({ length: 14 }, (_, shift) => filler.repeat((filler === " " ? 128 : 168) + shift)),
+		);
+		const far = " .".repeat(200);
+		for (const side of sides) {
+			const url = `${await serve(`${far} ${password}${side}needle${side}${password} ${far}`)}/{{k}}`;
+			const { body } = await call({ url, secrets: [{ name: "k", env: "PI_HTTP_KEY" }], response: { find: "needle" } });
+			expect(body.content.replace(/\{\{k\}\}|[ .…-]/g, "")).toBe("1:needle");
+		}
+	},
+);
+
+test("goes on to later matches after one whose context was shortened", async () => {
+	const body = await found({ find: "ERROR", context: 100 }, `${`${"x".repeat(55)}\n`.repeat(100)}ERROR one\nERROR two`);
+	expect(body.content).toMatch(/101:ERROR one\n102:ERROR two$/);
+});
+
 test("shows the match, however much context is asked for", async () => {
 	const { content, captureTruncated } = await found(
 		{ find: "needle", context: 90 },

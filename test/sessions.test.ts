@@ -149,6 +149,29 @@ test("lets the server's cookie replace one that it was given", async () => {
 	expect((await later({ cookies: { value: "{{key}}" }, secrets })).cookie).toBe("sid=1; theme=dark");
 });
 
+test("lets a cookie that it is given replace the server's", async () => {
+	const server = await startServer(redirecting);
+	await call({ url: `${server.url}/?cookie=sid%3Danon`, session });
+	await call({ url: "/", session, cookies: { value: "sid={{key}}" }, secrets });
+	await call({ url: "/", session });
+	expect(server.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, `sid=${KEY}`, `sid=${KEY}`]);
+});
+
+test("keeps the server's cookie when a call gives another that is not kept", async () => {
+	const server = await startServer(redirecting);
+	await call({ url: `${server.url}/?cookie=sid%3Danon`, session });
+	await call({ url: "/", session, cookies: { value: "sid=once" } });
+	await call({ url: "/", session });
+	expect(server.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "sid=once", "sid=anon"]);
+});
+
+test("sends a template that has the name of a secret that it lends", async () => {
+	const server = await startServer();
+	await call({ url: server.url, session, auth, secrets });
+	await call({ url: "/", session, body: { type: "text", text: "Hi {{ key }}" } });
+	expect(`${server.requests[1].body}`).toBe("Hi {{ key }}");
+});
+
 test("keeps its proxy when a call only asks for more time", async () => {
 	const proxy = await startProxy();
 	await later({ connection: { proxy: proxy.url } }, { connection: { connectTimeoutMs: 2000 } });

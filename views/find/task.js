@@ -7,14 +7,13 @@ const LINE_LENGTH = 320;
 const PARAGRAPH_LENGTH = 900;
 const AROUND_MATCH = 140;
 const LONGEST_WORD = 40;
-const LONGEST_URL = 1500;
 
 /**
  * The matching lines as `grep -n` gives them. All are counted, however many are shown.
  * @param {Uint8Array} input
- * @param {{ pattern: string, context: number, isMarkdown: boolean }} options
+ * @param {{ pattern: string, context: number, isMarkdown: boolean, secrets: string[] }} options
  */
-export function run(input, { pattern, context, isMarkdown }) {
+export function run(input, { pattern, context, isMarkdown, secrets }) {
 	const lines = new TextDecoder().decode(input).split(/\r?\n/);
 	if (lines.at(-1) === "") lines.pop();
 	const expression = new RegExp(pattern, "i");
@@ -38,50 +37,51 @@ export function run(input, { pattern, context, isMarkdown }) {
 	/** @type {(from: number, to: number, length: number) => boolean} */
 	const showContext = (from, to, length) => {
 		for (let index = Math.max(from, next); index < Math.min(to, lines.length); index++)
-			if (!show(index, "-", startOf(lines[index] ?? "", length))) return false;
+			if (!show(index, "-", startOf(lines[index] ?? "", length, secrets))) return false;
 		return true;
 	};
 
 	const longest = isMarkdown ? PARAGRAPH_LENGTH : LINE_LENGTH;
 	let cut = false;
 	for (const [position, index] of matching.entries()) {
-		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern, longest);
+		const { text, isWhole } = aroundMatches(lines[index] ?? "", pattern, longest, secrets);
 		// The match comes first, and the lines before it get at most half of what room is left.
 		let from = index;
 		for (let spare = (room - Buffer.byteLength(text)) / 2; from > Math.max(next, index - context); from--) {
-			spare -= Buffer.byteLength(`${from}-${startOf(lines[from - 1] ?? "", LINE_LENGTH)}\n`);
+			spare -= Buffer.byteLength(`${from}-${startOf(lines[from - 1] ?? "", LINE_LENGTH, secrets)}\n`);
 			if (spare < 0) break;
 		}
-		const isShort = from > Math.max(next, index - context);
+		cut ||= from > Math.max(next, index - context);
 		const heading = headings.findLast((each) => each.index <= index);
 		if (heading && heading.index >= next && heading.index < from) show(heading.index, "-", heading.text);
 		const end = Math.min(index + 1 + context, matching[position + 1] ?? lines.length);
 		const fits =
 			showContext(from, index, LINE_LENGTH) && show(index, ":", text) && showContext(index + 1, end, longest);
-		cut = !fits || !isWhole || isShort;
-		if (cut) break;
+		if (fits && isWhole) continue;
+		cut = true;
+		break;
 	}
 	return { content: shown.slice(0, -1), matches: matching.length, cut };
 }
 
-/** @type {(line: string, length: number) => string} */
-const startOf = (line, length) => (line.length > length ? `${line.slice(0, wordEnd(line, length, 1))}…` : line);
+/** @type {(line: string, length: number, secrets: string[]) => string} */
+function startOf(line, length, secrets) {
+	const end = line.length > length ? cutNear(line, length, 1, secrets) : line.length;
+	return end < line.length ? `${line.slice(0, end)}…` : line;
+}
 
 /**
- * Moves a cut out of a word or a URL, either of which could be a secret that is yet to be hidden.
- * @type {(line: string, at: number, step: 1 | -1) => number}
+ * Moves a cut out of a word, and out of any secret, since half of one could not be hidden later.
+ * @type {(line: string, at: number, step: 1 | -1, secrets: string[]) => number}
  */
-function wordEnd(line, at, step) {
-	const cut = Math.max(0, Math.min(at, line.length));
-	/** @param {1 | -1} way */
-	const runEnd = (way) => {
-		let end = cut;
-		while (Math.abs(end - cut) < LONGEST_URL && /^[!#-;=?-~]{2}$/.test(line.slice(end - 1, end + 1))) end += way;
-		return end;
-	};
-	const [start, end] = [runEnd(-1), runEnd(1)];
-	const reach = /:\\?\/\\?\//.test(line.slice(start, end)) ? LONGEST_URL : LONGEST_WORD;
-	return step > 0 ? Math.min(end, cut + reach) : Math.max(start, cut - reach);
+function cutNear(line, at, step, secrets) {
+	let cut = Math.max(0, Math.min(at, line.length));
+	for (let moved = 0; moved < LONGEST_WORD && /^[^\s",<>]{2}$/.test(line.slice(cut - 1, cut + 1)); moved++) cut += step;
+	/** @param {string} secret */
+	const isSplit = (secret) =>
+		line.slice(Math.max(0, cut - secret.length + 1), cut + secret.length - 1).includes(secret);
+	while (secrets.some(isSplit)) cut += step;
+	return cut;
 }
 
 /**
@@ -89,8 +89,9 @@ function wordEnd(line, at, step) {
  * @param {string} line
  * @param {string} pattern
  * @param {number} longest
+ * @param {string[]} secrets
  */
-function aroundMatches(line, pattern, longest) {
+function aroundMatches(line, pattern, longest, secrets) {
 	if (line.length <= longest) return { text: line, isWhole: true };
 	let text = "";
 	let done = 0;
@@ -100,8 +101,8 @@ function aroundMatches(line, pattern, longest) {
 		// At three bytes to a character, this much still fits.
 		isWhole = text.length < MAX_SHOWN_BYTES / 6;
 		if (!isWhole) break;
-		const start = Math.max(done, wordEnd(line, index - AROUND_MATCH, -1));
-		const end = wordEnd(line, index + Math.min(match.length, PARAGRAPH_LENGTH) + AROUND_MATCH, 1);
+		const start = Math.max(done, cutNear(line, index - AROUND_MATCH, -1, secrets));
+		const end = cutNear(line, index + Math.min(match.length, PARAGRAPH_LENGTH) + AROUND_MATCH, 1, secrets);
 		text += (start > done ? "…" : "") + line.slice(start, end);
 		done = end;
 	}

@@ -27,7 +27,8 @@ export function findView({ response = {} }: HttpInput, issues: Issues): View | u
 		async apply(body, scope) {
 			requireSuccess(scope);
 			requireText(body);
-			const options = { pattern, context, isMarkdown: body.format === "markdown" };
+			const secrets = (await scope.secretsIn?.(body)) ?? [];
+			const options = { pattern, context, isMarkdown: body.format === "markdown", secrets };
 			const { content, matches, cut } = await runTask<ReturnType<typeof run>>(FIND, body.data, options, scope.signal);
 			const notice = joinNotices(body.notes.notice, matches === 0 && whyNothingMatches(pattern, body));
 			return {
