@@ -26,12 +26,22 @@ function belongsTo(host: string): (cookie: StoredCookie) => boolean {
 		domain === host || (includeSubdomains && hasSubdomains && host.endsWith(`.${domain}`));
 }
 
+export interface SessionCookies {
+	jar: StoredCookie[];
+	/** The cookies that the call gives itself. Any others in its request are the session's, from an earlier call. */
+	ownLines: string[];
+}
+
+const pairsIn = (lines: string[]) => lines.flatMap((line) => line.split(/; */));
+const nameOf = (pair: string) => pair.replace(/=.*/, "");
+
 /** The cookies of one call. It does nothing, and loads nothing, until a file, a session or a response gives it one. */
 export class CookieStore {
 	readonly jarPath: string | undefined;
 	readonly #fromFile: StoredCookie[] = [];
 	readonly #fromSession: StoredCookie[];
-	readonly #givenAreOlder: boolean;
+	/** None without a session. */
+	readonly #ownNames: string[] | undefined;
 	readonly #fileIsJar: boolean;
 	#jarAtStart: StoredCookie[] = [];
 	#received: StoredCookie[] = [];
@@ -39,12 +49,12 @@ export class CookieStore {
 
 	constructor(
 		{ file, jarPath }: NonNullable<HttpInput["cookies"]>,
-		session: { cookies: StoredCookie[]; lendsCookies: boolean } | undefined,
+		session: SessionCookies | undefined,
 		cwd: string,
 		issues: Issues,
 	) {
-		this.#fromSession = session?.cookies ?? [];
-		this.#givenAreOlder = session?.lendsCookies ?? false;
+		this.#fromSession = session?.jar ?? [];
+		this.#ownNames = session && pairsIn(session.ownLines).map(nameOf);
 		const filePath = file && realTarget(resolve(cwd, file));
 		const target = jarPath && realTarget(resolve(cwd, jarPath));
 		this.jarPath = target;
@@ -66,27 +76,27 @@ export class CookieStore {
 		if (this.#fromSession.length + this.#fromFile.length + this.#received.length === 0) return hop.headers;
 		const { pathMatch } = await loadRules();
 		const { host, path, secure } = scopeOf(hop);
-		const newer = this.givenNames(hop);
+		const replaced = this.replacedIn(hop);
 		const pairs = this.#cookiesOf(host)
-			.filter((cookie) => !newer.includes(cookie.name) || !this.#fromSession.includes(cookie))
+			.filter((cookie) => !replaced.includes(cookie))
 			.filter((cookie) => pathMatch(path, cookie.path) && (secure || !cookie.secure))
 			.sort((one, other) => other.path.length - one.path.length)
 			.map(({ name, value }) => (name ? `${name}=${value}` : value));
 		if (pairs.length === 0) return hop.headers;
 		// What a session kept of an earlier call gives way to what the server has set since.
-		const isReplaced = (pair: string) => pairs.some((newer) => newer.split("=")[0] === pair.split("=")[0]);
+		const isStale = (name: string) => !this.#ownNames?.includes(name) && pairs.some((newer) => nameOf(newer) === name);
 		const given = headerValues(hop.headers, "cookie");
-		const own = this.#givenAreOlder
-			? given.flatMap((line) => line.split(/; */)).filter((pair) => !isReplaced(pair))
-			: given;
+		const own = this.#ownNames ? pairsIn(given).filter((pair) => !isStale(nameOf(pair))) : given;
 		const value = [...pairs, ...own].join("; ");
 		return [...hop.headers.filter((header) => !isNamed(header, "cookie")), { name: "Cookie", value }];
 	}
 
-	/** The names of the cookies that this call gives itself, which replace a session's. */
-	givenNames({ headers }: Hop): string[] {
-		const lines = this.#givenAreOlder ? [] : headerValues(headers, "cookie");
-		return lines.flatMap((line) => line.split(/; */)).map((pair) => pair.replace(/=.*/, ""));
+	/** The session's cookies in whose place this hop carries one that the call gave. */
+	replacedIn(hop: Hop): StoredCookie[] {
+		if (!this.#ownNames?.length) return [];
+		const carried = pairsIn(headerValues(hop.headers, "cookie")).map(nameOf);
+		const names = this.#ownNames.filter((name) => carried.includes(name));
+		return this.#fromSession.filter(belongsTo(scopeOf(hop).host)).filter(({ name }) => names.includes(name));
 	}
 
 	/** The values that the hosts of these hops have by now, on any path. The last hop's host, and the newest, win a name. */

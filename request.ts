@@ -195,7 +195,7 @@ class Call {
 	async #keepState({ firstHop, cookies }: RequestPlan, reply: Reply): Promise<Reply> {
 		if (!this.#journal.records.some(({ head }) => head)) return reply;
 		try {
-			this.#session?.keep(firstHop.url.site.origin, await cookies.additions(firstHop), cookies.givenNames(firstHop));
+			this.#session?.keep(firstHop.url.site.origin, await cookies.additions(firstHop), cookies.replacedIn(firstHop));
 			await cookies.writeBack(this.#withFileLock);
 			return reply;
 		} catch (failure) {

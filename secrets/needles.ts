@@ -44,8 +44,10 @@ function partsOfUrl(value: string, url: URL, isCaptured: boolean): string[] {
 	const { protocol, host, pathname, search, searchParams, password } = url;
 	const target = pathname + search;
 	const parts = [value, `${protocol}//${host}${target}`, target.length >= DISTINCT_LENGTH ? target : ""];
-	// A URL that a server gave ends in the id of what was made, which later results must still show.
-	const tokens = [...searchParams, ["", isCaptured ? "" : pathname.replace(/.*\//, "")]].filter(
+	const last = pathname.replace(/.*\//, "");
+	// A URL that a server gave often ends in the id of what was made, which later results must still show.
+	const isId = isCaptured && /^[\da-f-]{24,36}$/.test(last);
+	const tokens = [...searchParams, ["", isId ? "" : last]].filter(
 		([name = "", text = ""]) => text.length >= (isCredentialName(name) ? DISTINCT_LENGTH : RANDOM_LENGTH),
 	);
 	// The slash stays, so that what is shown reads as it would be written: {{base}}/users.

@@ -18,7 +18,7 @@ export const capturesOf = ({ secrets = [] }: HttpInput) =>
 /** A call's place among the calls that capture. Always end with `leave`. */
 export class CaptureQueue {
 	/** A call waits only for those that began before it, so no two wait for each other. */
-	earlier: PendingCapture[];
+	readonly earlier: PendingCapture[];
 	readonly own: PendingCapture;
 	readonly setOrigin: (origin: string | undefined) => void;
 	readonly #end: () => void;
@@ -33,9 +33,10 @@ export class CaptureQueue {
 		if (names.length > 0) pending.add(this.own);
 	}
 
-	/** For the call that makes a session, since the session's other calls wait for it. */
+	/** For the call that makes a session, since the session's other calls wait for it, and later calls may wait for those. */
 	leadSession(): void {
-		this.earlier = this.earlier.filter(({ session }) => session !== this.own.session);
+		const first = this.earlier.findIndex(({ session }) => session === this.own.session);
+		if (first >= 0) this.earlier.length = first;
 	}
 
 	leave(): void {

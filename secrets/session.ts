@@ -1,11 +1,11 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { mergeCookies } from "../cookie-store.ts";
-import type { StoredCookie } from "../cookies/netscape-file.ts";
+import { mergeCookies, type SessionCookies } from "../cookie-store.ts";
+import { keyOf, type StoredCookie } from "../cookies/netscape-file.ts";
 import type { HttpInput, SecretInput } from "../input/schema.ts";
 import type { Pair } from "../request-types.ts";
 import { waitForOtherCall } from "../support/deadline.ts";
 import { Fault, messageOf } from "../support/errors.ts";
-import { isNamed } from "../support/headers.ts";
+import { headerValues, isNamed } from "../support/headers.ts";
 import { isFileUrl } from "../support/url.ts";
 import { namesIn } from "./placeholders.ts";
 import { formatSession, type KeptInput, readSession, type SessionState, writeSession } from "./session-file.ts";
@@ -29,13 +29,14 @@ export class Session {
 		this.#given = given;
 	}
 
-	get cookies(): StoredCookie[] {
-		return this.#state?.cookies ?? [];
-	}
-
-	/** Whether the request's own cookies are the session's, from an earlier call, rather than this call's. */
-	get lendsCookies(): boolean {
-		return !hasCookies(this.#given);
+	/** `filled` is the call's input with what the session adds, and with its secrets' values. */
+	cookiesFor(filled: HttpInput): SessionCookies {
+		const { cookies, headers } = this.#given;
+		const ownLines = [
+			...(cookies?.value === undefined ? [] : [filled.cookies?.value ?? ""]),
+			...(hasCookies({ headers }) ? headerValues(filled.headers ?? [], "cookie") : []),
+		];
+		return { jar: this.#state?.cookies ?? [], ownLines };
 	}
 
 	get origin(): string | undefined {
@@ -89,12 +90,14 @@ export class Session {
 	}
 
 	/** Applies what this call gave and got to what the session holds by now, so that parallel calls lose nothing. */
-	keep(origin: string, cookies: StoredCookie[], givenNames: string[] = []): void {
+	keep(origin: string, cookies: StoredCookie[], replaced: StoredCookie[] = []): void {
 		try {
 			const current = readSession(this.#cwd, this.#name);
 			if (current && current.origin !== origin) throw new Error(`it is now bound to ${current.origin}`);
 			const given = toKeep(this.#given, current?.input.secrets ?? []);
-			const older = (current?.cookies ?? []).filter(({ name }) => !hasCookies(given) || !givenNames.includes(name));
+			const isReplaced = (cookie: StoredCookie) =>
+				hasCookies(given) && replaced.some((each) => keyOf(each) === keyOf(cookie) && each.value === cookie.value);
+			const older = (current?.cookies ?? []).filter((cookie) => !isReplaced(cookie));
 			const state = { origin, input: overlay(current?.input ?? {}, given), cookies: mergeCookies(older, cookies) };
 			if (formatSession(state) !== formatSession(current)) writeSession(this.#cwd, this.#name, state);
 		} catch (cause) {

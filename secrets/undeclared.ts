@@ -14,10 +14,13 @@ export function refuseUnfilled(input: HttpInput, declared: string[], known: stri
 		if (!declared.includes(name) && (isKnown || credentials.includes(name)))
 			issues.add("secrets", `{{${name}}} is not declared; add {"name":"${name}"${isKnown ? "" : ',"env":"…"'}}`);
 	}
-	// A template may well hold {{ user }}, whatever a session happens to lend.
-	const isOwn = (name: string) => secrets?.some((each) => each.name === name);
-	for (const [written, name = ""] of text.matchAll(/\{\{(?= |\w+ ) ?(\w+) ?\}\}/g))
-		if (isOwn(name)) issues.add("secrets", `${written} is not filled in; write it with no spaces`);
+	const outsideBody = JSON.stringify({ ...request, body: undefined });
+	for (const [written, name = ""] of text.matchAll(/\{\{(?= |\w+ ) ?(\w+) ?\}\}/g)) {
+		// A template in the body may well hold {{ user }}, whatever a session happens to lend.
+		const isMeant = secrets?.some((each) => each.name === name) || outsideBody.includes(written);
+		if (declared.includes(name) && isMeant)
+			issues.add("secrets", `${written} is not filled in; write it with no spaces`);
+	}
 	for (const [path, filter] of Object.entries({ "poll.until": poll?.until, "pages.next": pages?.next })) {
 		if (namesIn(filter).some((name) => declared.includes(name)))
 			issues.add(path, "takes no placeholder; the URL's other parameters are kept from page to page");

@@ -420,9 +420,10 @@ describe("beside other calls", () => {
 		await site.logIn();
 		const results = await Promise.all([
 			call({ url: "/login", session: "app", secrets: capturing(), timeoutMs: 2000 }),
+			call({ url: `${site.url}/login`, ...bearer, secrets: capturing(), timeoutMs: 2000 }),
 			call({ url: site.url, session: "app", ...bearer, timeoutMs: 2000 }),
 		]);
-		expect(results.map(({ status }) => status)).toEqual([200, 200]);
+		expect(results.map(({ status }) => status)).toEqual([200, 200, 200]);
 	});
 
 	test("a refused call does not keep its origin from borrowing later", async () => {
@@ -460,11 +461,13 @@ test("a login that gives the same token again makes it the newest", async () => 
 	expect(await site.sent()).toBe(`Bearer ${TOKEN}`);
 });
 
-test("the id at the end of a captured URL is still shown", async () => {
-	const id = "3f2b8c1e-9d4a-4b7e-8a61-0c5d2e7f9a13";
+test.each([
+	["an id is shown", "3f2b8c1e-9d4a-4b7e-8a61-0c5d2e7f9a13", "3f2b8c1e-9d4a-4b7e-8a61-0c5d2e7f9a13"],
+	["a token is hidden", "Zx81kPq0aLm3Vb7Nc2Rt5Yw9Hd4", "{{order}}"],
+])("from the end of a captured URL, %s", async (_title, id, shown) => {
 	const { url } = await startServer(reply(id, { location: `http://shop.test/orders/${id}` }, 201));
 	await call({ url, secrets: capturing("$headers.location", "order") });
-	expect((await call({ url })).body.content).toBe(id);
+	expect((await call({ url })).body.content).toBe(shown);
 });
 
 test("the value before a refresh is still hidden", async () => {

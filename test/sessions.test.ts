@@ -165,6 +165,27 @@ test("keeps the server's cookie when a call gives another that is not kept", asy
 	expect(server.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "sid=once", "sid=anon"]);
 });
 
+test("keeps a cookie that the server rotated when a call gives an unrelated one", async () => {
+	const first = { cookies: { value: "sid={{key}}" }, secrets };
+	expect((await later(first, { headers: pairs(["Cookie", "theme=dark"]) })).cookie).toBe("sid=1; theme=dark");
+});
+
+test("keeps a cookie that a parallel call received, after a slower one that gave its own", async () => {
+	const server = await startServer((request, response) =>
+		setTimeout(redirecting, request.url === "/slow" ? 300 : 0, request, response),
+	);
+	await call({ url: `${server.url}/?cookie=sid%3Danon`, session });
+	const given = { session, cookies: { value: "sid={{key}}" }, secrets };
+	await Promise.all([call({ url: "/slow", ...given }), call({ url: "/?cookie=sid%3Drotated", ...given })]);
+	await call({ url: "/", session });
+	expect(server.requests.at(-1).headers.cookie).toBe("sid=rotated");
+});
+
+test("refuses a lent name with spaces outside the body", async () => {
+	await later({ auth, secrets });
+	expect((await refusal({ url: "/", session, auth: { ...auth, token: "{{ key }}" } })).message).toContain("no spaces");
+});
+
 test("sends a template that has the name of a secret that it lends", async () => {
 	const server = await startServer();
 	await call({ url: server.url, session, auth, secrets });

@@ -83,7 +83,7 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 	checkRequestLine(input, method, issues);
 	const body = input.body && buildBody(input.body, headerValue(input.headers ?? [], "content-type"), { cwd, issues });
 	const headers = planHeaders(input, method, body, secrets?.places.inHeaders, issues);
-	const cookies = new CookieStore(input.cookies ?? {}, session, cwd, issues);
+	const cookies = new CookieStore(input.cookies ?? {}, session?.cookiesFor(input), cwd, issues);
 	const redirect = planRedirects(input, secrets?.places.inBody ?? false, issues);
 	const routing = planConnection(input, context, issues);
 	const common = await planCommon(input.download !== undefined || body?.readsFiles === true);
