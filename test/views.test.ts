@@ -300,6 +300,11 @@ describe("markdown", () => {
 		expect((await markdown(pdf, "text/plain", "/#page=2")).content).toBe("# Page 2\nSecond page");
 	});
 
+	test("reads a PDF behind the BOM of the script that served it", async () => {
+		const pdf = Buffer.concat([Buffer.from("\ufeff"), pdfOf(["First page"])]);
+		expect((await markdown(pdf, "application/pdf")).content).toBe("# Page 1\nFirst page");
+	});
+
 	test("says that a PDF has no text", async () => {
 		expect((await markdown(pdfOf([""]), "application/pdf")).markdownError).toMatch(/scan/i);
 	});

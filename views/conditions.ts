@@ -4,7 +4,7 @@ import { isSuccess } from "../support/headers.ts";
 // What a view may ask of its body. Each throws with the reason why the view is not run.
 
 export const isPdf = (data: Buffer) =>
-	/^\s*%PDF-|\n%PDF-\d\.\d\r?\n%[\x80-\xff]/.test(data.toString("latin1", 0, 1024));
+	/^(\xef\xbb\xbf)?\s*%PDF-|\n%PDF-\d\.\d\r?\n%[\x80-\xff]/.test(data.toString("latin1", 0, 1024));
 
 /** An error page is not what a filter was written for, and says more as it is. */
 export function requireSuccess({ status }: ViewScope): void {
