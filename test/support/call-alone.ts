@@ -34,5 +34,10 @@ const idle = process.memoryUsage.rss();
 const delays = monitorEventLoopDelay({ resolution: 1 });
 delays.enable();
 const outcome = Array.isArray(args) ? { all: await Promise.all(args.map(call)) } : await call(args);
-const addedMiB = (process.resourceUsage().maxRSS * 1024 - idle) / 2 ** 20;
+// On Linux, maxRSS starts at the size of the parent process.
+const peakKiB =
+	process.platform === "linux"
+		? Number(/VmHWM:\s*(\d+)/.exec(readFileSync("/proc/self/status", "utf8"))[1])
+		: process.resourceUsage().maxRSS;
+const addedMiB = (peakKiB * 1024 - idle) / 2 ** 20;
 console.log(JSON.stringify({ ...outcome, addedMiB, longestStallMs: delays.max / 1e6 }));
