@@ -59,6 +59,7 @@ export const outputSchema = object({
 				ms: integer(),
 				error: optional(anyObject()),
 				results: list(anyObject()),
+				notSent: integer(),
 			}),
 			"Of chain or each",
 		),

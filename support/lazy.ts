@@ -21,12 +21,3 @@ export function once<T>(compute: () => T): () => T {
 		return kept.value;
 	};
 }
-
-/** Computes once for each argument. */
-export function memoized<Key, Value>(compute: (key: Key) => Value): (key: Key) => Value {
-	const known = new Map<Key, Value>();
-	return (key) => {
-		if (!known.has(key)) known.set(key, compute(key));
-		return known.get(key) as Value;
-	};
-}

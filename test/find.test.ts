@@ -339,3 +339,33 @@ describe("in a PDF", () => {
 		expect((await call({ url: `file://${path}`, response: { find: "international" } })).body.matches).toBe(1);
 	});
 });
+
+test.each([
+	["List<String>", "A List\\<String\\> here"],
+	["items\\[0\\]", "Take items\\[0\\] now"],
+])("finds %s through the escapes of a server's own Markdown", async (find, text) => {
+	const { matches, notice } = await found({ mode: "markdown", find }, text, "text/markdown");
+	expect([matches, notice]).toEqual([1, undefined]);
+});
+
+test("runs on a redirect that is not followed", async () => {
+	const url = await serve("Moved to the archive", { location: "/next" }, 302);
+	expect((await call({ url, redirect: { mode: "manual" }, response: { find: "archive" } })).body.matches).toBe(1);
+});
+
+test.each([
+	["CO2", "<p>Tons of CO<sub>2</sub> a year"],
+	["H2O", "<p>Add H<sub>2</sub>O"],
+	["1st May", "<p>Due on 1<sup>st</sup> May"],
+	["Acme® Pro", "<p>Acme<sup>®</sup> Pro"],
+	["TTL value", '<p>Set the <abbr title="Time to live">TTL</abbr> value'],
+	["Monday at noon", '<p>By <time datetime="2020-01-06">Monday</time> at noon'],
+	["東京都", "<p><ruby>東京<rt>とうきょう</rt></ruby>都"],
+])("finds %s through what Markdown adds to %s", async (find, page) => {
+	expect((await found({ mode: "markdown", find }, page, "text/html; charset=utf-8")).matches).toBe(1);
+});
+
+test("does not silently miss an option that Markdown leaves out of a long list", async () => {
+	const page = `<select name=s>${Array.from({ length: 200 }, (_, n) => `<option>Land ${n}`).join("")}</select>`;
+	expect(await found({ mode: "markdown", find: "Land 150" }, page, "text/html")).not.toEqual({ matches: 0 });
+});

@@ -18,7 +18,7 @@ describe("text", () => {
 				"## Part 0",
 				"The [`item0()`](/docs/api/item0.html) call returns a value, and never blocks its caller.",
 				fenced("total = item0(2)"),
-				"| Name | Default |\n| --- | --- |\n| limit | 0 |",
+				"| Name | Default |\n|-|-|\n| limit | 0 |",
 			].join("\n\n"),
 			notices: [],
 		});
@@ -124,8 +124,26 @@ describe("what only a style says", () => {
 			"<style>@media print { p { text-decoration: line-through } } p:hover { text-decoration: line-through }</style><p>a",
 			"a",
 		],
-		["strikes a row", `<table><tr><th>a<tr ${struck}><td>1</table>`, "| a |\n| --- |\n| ~~1~~ |"],
-		["hides a group of rows", "<table><tr><th>a<tbody hidden><tr><td>1</table>", "| a |\n| --- |\n| (hidden: 1) |"],
+		[
+			"does not strike where a narrower rule undoes it",
+			"<style>.p { text-decoration: line-through } .p.now, b { text-decoration: none }</style><b class=p>45</b> <span class='p now'>30</span>",
+			"~~**45**~~ 30",
+		],
+		[
+			"strikes a diff's removed line",
+			'<pre><span class="line diff remove">a=1</span>\n<span class="line diff add">a=2</span></pre>',
+			fenced("~~a=1~~\na=2"),
+		],
+		["hides by a utility class", '<p class="x d-none">a<p class="hidden">b', "(hidden: a)\n\n(hidden: b)"],
+		[
+			"does not hide what a wide screen shows",
+			'<p class="d-none d-md-block">a<p class="hidden md:flex">b<p class="overflow-hidden">c',
+			"a\n\nb\n\nc",
+		],
+		["does not hide a checkbox that its label draws", "<input type=checkbox class=hidden checked>a", "[x] a"],
+		["does not hide what a style shows again", '<p hidden style="display:block">a', "a"],
+		["strikes a row", `<table><tr><th>a<tr ${struck}><td>1</table>`, "| a |\n|-|\n| ~~1~~ |"],
+		["hides a group of rows", "<table><tr><th>a<tbody hidden><tr><td>1</table>", "| a |\n|-|\n| (hidden: 1) |"],
 		["does not mark a part that React streams", '<div hidden id="S:0">a</div>', "a"],
 		["strikes a part of a span of code", "<code>f(<s>a</s>)</code>", "`f(`~~`a`~~`)`"],
 		["strikes in code", "<pre>x = <del>1</del><ins>2</ins></pre>", fenced("x = ~~1~~2")],
@@ -161,12 +179,19 @@ describe("what only an attribute says", () => {
 		['<img alt="" title="Yes" src="/y.png">', "![Yes](/y.png)"],
 		['<i class="fa-solid fa-xmark"></i>', "[icon xmark]"],
 		["<svg><path/></svg>", "[icon]"],
+		['<img alt="" src="/cross.png">', "![image](/cross.png)"],
 	])("fills the cell of %s", (icon, text) => {
-		expect(markdownOf(`<table><tr><th>a<tr><td>${icon}</table>`)).toBe(`| a |\n| --- |\n| ${text} |`);
+		expect(markdownOf(`<table><tr><th>a<tr><td>${icon}</table>`)).toBe(`| a |\n|-|\n| ${text} |`);
 	});
 
 	converts([
 		["is not a button's icon in the text", 'a <button aria-label="Copy"><i title="Copy"></i></button>', "a"],
+		[
+			"gives the icon that says whether an item is included",
+			'<ul><li><i class="fa fa-check"></i> API<li><svg class="lucide lucide-circle-x"></svg> SSO<li><i class="fa fa-user"></i> Seats</ul>',
+			"- [icon check] API\n- [icon x] SSO\n- Seats",
+		],
+		["is not the cross that closes a box", 'a <button><i class="fa fa-times"></i></button>', "a"],
 		["spells an abbreviation out once", '<abbr title="Time to live">TTL</abbr> '.repeat(2), "TTL (Time to live) TTL"],
 		["dates a time", '<time datetime="2020-01-02">Monday</time>', "Monday (2020-01-02)"],
 		[
@@ -290,30 +315,30 @@ describe("a table", () => {
 		[
 			"keeps columns under a row span",
 			"<table><tr><th>a<th>b<tr><td rowspan=2>1<td>2<tr><td>3</table>",
-			"| a | b |\n| --- | --- |\n| 1 | 2 |\n|  | 3 |",
+			"| a | b |\n|-|-|\n| 1 | 2 |\n| | 3 |",
 		],
 		[
 			"keeps columns after a column span",
 			"<table><tr><th>a<th>b<th>c<tr><td colspan=2>1<td>2</table>",
-			"| a | b | c |\n| --- | --- | --- |\n| 1 |  | 2 |",
+			"| a | b | c |\n|-|-|-|\n| 1 | | 2 |",
 		],
 		[
 			"ends a span with its group",
 			"<table><thead><tr><th rowspan=2>a</thead><tbody><tr><td>1<td>2</table>",
-			"| a | |\n| --- | --- |\n| 1 | 2 |",
+			"| a | |\n|-|-|\n| 1 | 2 |",
 		],
-		["is as wide as its widest row", "<table><tr><td>t<tr><td>1<td>2</table>", "| t | |\n| --- | --- |\n| 1 | 2 |"],
+		["is as wide as its widest row", "<table><tr><td>t<tr><td>1<td>2</table>", "| t | |\n|-|-|\n| 1 | 2 |"],
 		[
 			"keeps a cell's paragraphs apart",
 			"<table><tr><td><p><code>a</code></p><p><code>b</code></p></table>",
-			"| `a`<br>`b` |\n| --- |",
+			"| `a`<br>`b` |\n|-|",
 		],
-		["keeps a cell's list", "<table><tr><td>x<ol><li>a|b<li>c</ol></table>", "| x<br>1. a\\|b<br>2. c |\n| --- |"],
-		["has its caption first", "<table><caption>c</caption><td>1</table>", "c\n\n| 1 |\n| --- |"],
-		["is not ended by a stray end tag", "<div><table><tr><td>a</div><td>b</table>", "| a | b |\n| --- | --- |"],
+		["keeps a cell's list", "<table><tr><td>x<ol><li>a|b<li>c</ol></table>", "| x<br>1. a\\|b<br>2. c |\n|-|"],
+		["has its caption first", "<table><caption>c</caption><td>1</table>", "c\n\n| 1 |\n|-|"],
+		["is not ended by a stray end tag", "<div><table><tr><td>a</div><td>b</table>", "| a | b |\n|-|-|"],
 		["marked as layout is lines", "<table role=presentation><tr><td>a<td>b<tr><td>c</table>", "a | b\n\nc"],
 		["around headings is blocks", "<table><tr><td>menu<td><h1>T</h1><p>a</table>", "menu\n\n# T\n\na"],
-		["around a table is blocks", "<table><tr><td>a<table><tr><td>1</table></table>", "a\n\n| 1 |\n| --- |"],
+		["around a table is blocks", "<table><tr><td>a<table><tr><td>1</table></table>", "a\n\n| 1 |\n|-|"],
 		[
 			"with blocks of code labels its cells",
 			"<table><tr><th>Id<th>Use<tr><td>7<td><pre>a\n b</pre></table>",
@@ -523,7 +548,7 @@ describe("hostile HTML", () => {
 	});
 
 	test("keeps a table's structure after unclosed tags", () => {
-		expect(markdownOf(`${"<font>".repeat(1000)}<table><tr><td>a<td>b</table>`)).toBe("| a | b |\n| --- | --- |");
+		expect(markdownOf(`${"<font>".repeat(1000)}<table><tr><td>a<td>b</table>`)).toBe("| a | b |\n|-|-|");
 	});
 
 	test("keeps the cells of huge spans, with a notice", () => {

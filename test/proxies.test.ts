@@ -231,3 +231,16 @@ describe("noProxy", () => {
 		expect(issues.map(({ path }) => path)).toEqual(["connection.noProxy[1]"]);
 	});
 });
+
+test("noProxy is taken when there is no proxy at all", async () => {
+	expect((await call({ url: (await startServer()).url, connection: { noProxy: ["10.0.0.0/8"] } })).status).toBe(200);
+});
+
+test.each(["127.0/16", "127.0.*", "a.test; 127.0.0.1", "http://127.0.0.1/"])(
+	"a call's noProxy reads %j as NO_PROXY does",
+	async (entry) => {
+		const [server, proxy] = [await startServer(), await startProxy()];
+		await call({ url: server.url, connection: { proxy: proxy.url, noProxy: [entry] } });
+		expect([server.requests.length, proxy.connections]).toEqual([1, 0]);
+	},
+);

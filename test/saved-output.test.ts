@@ -156,3 +156,21 @@ describe("nothing is saved", () => {
 		expect([(await refusal(args)).code, read("out")]).toEqual(["HTTP_DOWNLOAD_FAILED", "old"]);
 	});
 });
+
+test.each([
+	["application/xml", "<r><id>a</id><id>b</id></r>"],
+	["application/yaml", "r:\n  id: [a, b]\n"],
+])("jq's output on %s is saved with its strings raw", async (type, text) => {
+	await save({ jq: ".r.id[]" }, text, type);
+	expect(read("out")).toBe("a\nb\n");
+});
+
+test("a body over 2 KB whose filter fails is given by its shape and a path", async () => {
+	const { body } = await save({ jq: ".users" }, userList(260), "application/json");
+	expect([body.shape, body.json, read(body.path)]).toEqual([expect.any(String), undefined, userList(260)]);
+});
+
+test("a whole list whose filter fails is not saved", async () => {
+	const result = await call({ url: await serveList(), pages: { max: 5 }, response: { jq: ".ids" }, download });
+	expect([result.download, typeof result.body.jqError, ownFiles()]).toEqual([{ saved: false }, "string", []]);
+});

@@ -108,3 +108,23 @@ describe("the output schema", () => {
 		expect([...Value.Errors(tool.outputSchema, await forScript({ url, ...args }))]).toEqual([]);
 	});
 });
+
+test("a script gets the errors of a 2xx beside its filter's value", async () => {
+	const body = await bodyOf({ jq: ".data" }, '{"data":0,"errors":["no"]}', "application/json");
+	expect([body.json, body.errors]).toEqual([0, '["no"]']);
+});
+
+test.each(["item", "ms", "status", "body", "error", "results", "notSent"])(
+	"the output schema names %s in an entry of results",
+	(name) => {
+		expect(Object.keys(tool.outputSchema.properties.results.items.properties)).toContain(name);
+	},
+);
+
+test.each([
+	{ each: ["a", "b"] },
+	{ chain: [{ url: "/{{item}}", each: "{{1.rows}}" }, { url: "/{{1.missing}}" }, { url: "/" }] },
+])("the output schema is true of the job %j", async (args) => {
+	const url = await serve('{"rows":[1,2]}', "application/json");
+	expect([...Value.Errors(tool.outputSchema, await forScript({ url, ...args }))]).toEqual([]);
+});

@@ -587,3 +587,29 @@ describe("an image", () => {
 		expect((await fetched("<html>", "image/png")).blocks).toEqual([]);
 	});
 });
+
+test("jq's input has a notice for Infinity with no sign", async () => {
+	expect((await filtered(".b", '{"b":Infinity}', "application/json")).notice).toContain("NaN or Infinity");
+});
+
+test.each([
+	["an error's page", 502, "<html><h1>Bad gateway</h1>", "text/html"],
+	["an error with no body", 404, "", {}],
+	["a 204", 204, undefined, {}],
+])("the filter $status runs on %s", async (_title, status, text, type) => {
+	expect(await filtered("$status", text, type, status)).toMatchObject({ json: status });
+});
+
+test("a page over 2 KB that gives no Markdown is saved, with a preview", async () => {
+	const page = `<html><head><style>${"p { color: red }\n".repeat(200)}</style></head><body></body></html>`;
+	const { body } = await call({ url: await serve(page, "text/html"), response: { mode: "markdown" } });
+	expect(body).toMatchObject({ markdownError: expect.any(String), preview: expect.stringMatching(/^<html>/) });
+	expect([body.content, read(body.path)]).toEqual([undefined, page]);
+});
+
+test.each([
+	[".error", '{"errors":["no"]}', '["no"]'],
+	[".errors", '{"error":"no"}', '"no"'],
+])("%s does not name the other member, in %s", async (jq, text, errors) => {
+	expect((await filtered(jq, text, "application/json")).errors).toBe(errors);
+});

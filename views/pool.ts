@@ -1,6 +1,6 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { Fault, messageOf } from "../support/errors.ts";
+import { Fault, messageOf, orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { unlessAborted } from "../support/time.ts";
 import { Turns } from "../support/turns.ts";
@@ -8,6 +8,9 @@ import type { Answer, Job } from "./worker.js";
 
 const TASK_LIMIT_MS = 5000;
 const IDLE_MS = 60_000;
+/** An idle Worker frees little memory, so one that holds much is kept only for the calls that follow at once. */
+const LARGE_WORKER_BYTES = 140 * 1024 * 1024;
+const LARGE_IDLE_MS = 10_000;
 const SLICE_BYTES = 2 * 1024 * 1024;
 
 // Two Workers serve any number of quick tasks. A slow task gives up its place among them, so that it holds up no other.
@@ -33,7 +36,7 @@ interface Task {
  */
 export async function runTask<Outcome>(
 	task: Task,
-	input: Buffer | undefined,
+	input: Buffer,
 	options: unknown,
 	signal: AbortSignal,
 ): Promise<Outcome> {
@@ -43,7 +46,7 @@ export async function runTask<Outcome>(
 		const endQuickTurn = await quickTurns.take(signal);
 		const slow = setTimeout(endQuickTurn, QUICK_MS);
 		try {
-			const job = { module: task.module.href, options, ...(input && { input: await copyInSlices(input) }) };
+			const job = { module: task.module.href, options, input: await copyInSlices(input) };
 			const { outcome, refusal, breakdown } = await ask(task, job, signal);
 			if (breakdown !== undefined) throw new Fault("HTTP_REQUEST_FAILED", `${task.name} could not run: ${breakdown}`);
 			if (refusal !== undefined) throw new Error(refusal);
@@ -72,23 +75,22 @@ export function linearTask<Outcome>(
 }
 
 /** Starts a Worker and loads a task's code early, so that this overlaps with the wait for the response. */
-export function warmUp(task: Task, signal: AbortSignal): void {
-	runTask(task, undefined, undefined, signal).catch(() => {});
+export function warmUp(task: Task): void {
+	// The Worker counts as idle meanwhile, so that the task waits for it and does not start another.
+	if (idle.length === 0) orUndefined(() => keep(takeWorker()));
+	idle.at(-1)?.worker.postMessage(task.module.href);
 }
-
-/** A Buffer arrives from a Worker as a plain Uint8Array. */
-export const asBuffer = (bytes: Uint8Array) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength);
 
 async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
 	const { promise, resolve, reject } = Promise.withResolvers<Answer>();
-	const onError = (error: unknown) => resolve({ breakdown: messageOf(error), isSpent: true });
+	const onError = (error: unknown) => resolve({ breakdown: messageOf(error) });
 	const { name, limitMs = TASK_LIMIT_MS } = task;
 	const limit = setTimeout(() => reject(new Error(`${name} was stopped after ${limitMs} ms`)), limitMs);
 	let worker: Worker | undefined;
 	let answer: Answer | undefined;
 	try {
 		worker = takeWorker().once("message", resolve).once("error", onError);
-		worker.postMessage(job, job.input ? [job.input.buffer as ArrayBuffer] : []);
+		worker.postMessage(job, [job.input.buffer as ArrayBuffer]);
 	} catch (error) {
 		onError(error);
 	}
@@ -98,7 +100,8 @@ async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
 	} finally {
 		clearTimeout(limit);
 		worker?.off("message", resolve).off("error", onError);
-		if (worker && answer && !answer.isSpent) keep(worker);
+		// Node remembers a failed import, so after a breakdown only a new Worker can try it again.
+		if (worker && answer && answer.breakdown === undefined) keep(worker, answer.heldBytes);
 		else worker?.terminate().catch(() => {});
 	}
 }
@@ -112,7 +115,7 @@ function takeWorker(): Worker {
 		env: {},
 		execArgv: [],
 		// A large page is a million small objects, and collecting them in a small nursery takes a third of the time.
-		resourceLimits: { maxYoungGenerationSizeMb: 192 },
+		resourceLimits: { maxYoungGenerationSizeMb: 96 },
 		stdout: true,
 		stderr: true,
 	});
@@ -120,13 +123,14 @@ function takeWorker(): Worker {
 }
 
 /** While a task runs, its timer keeps the process alive. An idle Worker never does. */
-function keep(worker: Worker): void {
+function keep(worker: Worker, heldBytes = 0): void {
 	const retire = () => {
 		forget(worker);
 		worker.terminate().catch(() => {});
 	};
 	worker.unref();
-	idle.push({ worker, retirement: setTimeout(retire, IDLE_MS).unref() });
+	const idleMs = heldBytes > LARGE_WORKER_BYTES ? LARGE_IDLE_MS : IDLE_MS;
+	idle.push({ worker, retirement: setTimeout(retire, idleMs).unref() });
 }
 
 function forget(worker: Worker): void {

@@ -2,7 +2,7 @@ import type { BodyNotes, HttpResult } from "../../request-types.ts";
 import { cutAt, measure, type Viewed } from "../../response/present.ts";
 import { type Provenance, SavedBodies } from "../../response/saved-bodies.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import { memoized } from "../../support/lazy.ts";
+import { memoized } from "../../support/memoized.js";
 import { clipNotices } from "../../support/text.ts";
 import type { Body } from "../../views/body.ts";
 import { withoutData } from "../../views/jq/messages.js";

@@ -1,9 +1,10 @@
 import { isAscii } from "node:buffer";
+import { asBuffer } from "../../support/bytes.js";
 import { headingsOf } from "../markdown/outline.js";
 import { Lines, withPlainLineEnds } from "./lines.js";
 import { search, searchLoosely } from "./search.js";
 import { MAX_SHOWN_BYTES, showHits } from "./show.js";
-import { visibleReadings } from "./visible.js";
+import { visibleReadings, withoutAdditions } from "./visible.js";
 
 /**
  * @import { Hit } from "./lines.js"
@@ -21,7 +22,7 @@ const PROSE = ["text", "html", "markdown"];
 export async function run(input, { pattern, context, format, secrets, isForFile }) {
 	if (input.length === 0) return { content: "", matches: 0, cut: false, isLoose: false };
 	const about = { format, isAscii: isAscii(input) };
-	const decoded = Buffer.from(input.buffer, input.byteOffset, input.length).toString(about.isAscii ? "latin1" : "utf8");
+	const decoded = asBuffer(input).toString(about.isAscii ? "latin1" : "utf8");
 	const text = withPlainLineEnds(decoded, secrets);
 	const isMarkdown = format === "markdown";
 	const lines = new Lines(text);
@@ -40,6 +41,7 @@ export async function run(input, { pattern, context, format, secrets, isForFile 
 	search(text, readings, pattern, onMatch);
 	const exactMatches = matches;
 	if (matches === 0 && PROSE.includes(format)) searchLoosely(readings, pattern, format !== "text", onMatch);
+	if (matches === 0 && isMarkdown) search(text, withoutAdditions(readings), pattern, onMatch);
 
 	const headings = isMarkdown && matches > 0 ? headingsOf(text.split("\n")) : [];
 	const { content, cut } = showHits(lines, hits, headings, { context, isMarkdown, secrets, isForFile });

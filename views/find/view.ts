@@ -8,7 +8,7 @@ import type { View } from "../view.ts";
 import type { run } from "./task.js";
 
 const FIND = { name: "find", module: new URL("./task.js", import.meta.url) };
-const LOOSE = "No exact match; these differ in line ends, spaces or hyphens.";
+const LOOSE = "No exact match; these differ in line ends, spaces, hyphens or marks.";
 
 type Found = Awaited<ReturnType<typeof run>>;
 
@@ -23,8 +23,8 @@ export function findView({ response = {}, download }: HttpInput, issues: Issues)
 		field: "find",
 		name: "find",
 		takesLossyText: true,
-		async prepare(signal) {
-			warmUp(FIND, signal);
+		async prepare() {
+			warmUp(FIND);
 			return whyNotAPattern(pattern);
 		},
 		async apply(body, scope) {

@@ -20,6 +20,9 @@ const BREAK_WITHOUT_SPACE = /(?<=\S[-/_]|[\u3001-\u30ff\u4e00-\u9fff\uff01-\uff1
 const CELL_BORDER = / \|(?: +\|)*(?= )/g;
 const SPACES = /[ \t\r]{2,}|\t/g;
 
+const SCRIPT_MARK = /[\^_](?:\(([^()\n]{1,100})\))?/g;
+const NOTE = / ?\([^()\n]{1,200}\)/g;
+
 const JSON_ESCAPE = /\\(?:u[\da-fA-F]{4}|[\\/])/g;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: a terminal's colour starts with ESC
 const COLOUR = /\x1b\[[\d;]*[mK]/g;
@@ -59,6 +62,16 @@ async function markdownReadings(body) {
 	const literal = read(true);
 	const rendered = /!\[|\b_|<[a-z!]|&#?\w+;|\|/i.test(body.text) ? read(false) : literal;
 	return [literal, rendered, replaced(rendered, BREAK_WITHOUT_SPACE, "")];
+}
+
+/**
+ * Markdown's readings without what a page shows in another way, or not at all: `CO_2` as `CO2`, and `TTL (Time to live)`
+ * as `TTL`. The same signs may be the author's own, so these readings serve only a loose search.
+ * @param {Reading[]} readings
+ */
+export function withoutAdditions([literal]) {
+	const flat = literal && replaced(literal, SCRIPT_MARK, ([, inBrackets = ""]) => inBrackets);
+	return flat ? [flat, replaced(flat, NOTE, "")] : [];
 }
 
 /** @param {Reading} body */

@@ -1,7 +1,8 @@
+import { asBuffer } from "../../support/bytes.js";
 import { Fault, messageOf } from "../../support/errors.ts";
 import type { Body } from "../body.ts";
 import { requireWhole } from "../conditions.ts";
-import { asBuffer, runTask } from "../pool.ts";
+import { runTask } from "../pool.ts";
 import { dataFormatOf } from "../survey.ts";
 import type { ViewScope } from "../view.ts";
 import type { run } from "./task.js";

@@ -1,4 +1,5 @@
 import { createParser } from "eventsource-parser";
+import { asBuffer } from "../../support/bytes.js";
 import { toJson } from "../data/task.js";
 import { NotJson, scanJson, withoutGuard } from "../json/scan.js";
 
@@ -43,9 +44,6 @@ export function withoutLoneSurrogates(json) {
 	const mended = bytes.toString("latin1").replace(ESCAPE, (whole, lone) => (lone ? "\\ufffd" : whole));
 	return Buffer.from(mended, "latin1");
 }
-
-/** @param {Uint8Array} bytes */
-const asBuffer = (bytes) => Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length);
 
 /** @param {Uint8Array} json */
 function hasNonFinite(json) {

@@ -1,3 +1,4 @@
+import { asBuffer } from "../../support/bytes.js";
 import { compactValues } from "./compact.js";
 
 const QUOTE = 0x22;
@@ -11,7 +12,7 @@ const IS_NOTHING = /^(null|false|0|""|\[\s*\]|\{\s*\})$/;
  * @returns {{ errors?: string, error?: string }}
  */
 export function run(input) {
-	const bytes = Buffer.from(input.buffer, input.byteOffset, input.byteLength);
+	const bytes = asBuffer(input);
 	/** @type {Record<string, string>} */
 	const found = {};
 	let [depth, key, valueStart] = [0, "", 0];

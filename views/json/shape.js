@@ -1,3 +1,5 @@
+import { asBuffer } from "../../support/bytes.js";
+
 const MAX_DEPTH = 16;
 /** An object with more keys than this is taken for a map, whose keys are data. */
 const MAX_FIELDS = 100;
@@ -82,7 +84,7 @@ export class Shape {
 
 	/** @param {Uint8Array} keyBytes */
 	#fieldFor(keyBytes) {
-		const key = Buffer.from(keyBytes.buffer, keyBytes.byteOffset, keyBytes.length).toString();
+		const key = asBuffer(keyBytes).toString();
 		let field = this.#fields.get(key);
 		if (field) return field;
 		this.#hasUnlistedFields ||= this.#fields.size === MAX_FIELDS;

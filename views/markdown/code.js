@@ -142,10 +142,7 @@ function writeSpans({ out }, code, keepsSpaces) {
 /** @type {(walk: Walk, code: string, language?: string) => void} */
 function writeFence({ out }, code, language = "") {
 	const firstLine = code.lastIndexOf("\n", code.search(/\S/)) + 1;
-	const trimmed = code.slice(firstLine).trimEnd();
-	const lines = trimmed.replace(/\xa0|\0\0?/g, (found) =>
-		found === "\xa0" ? " " : found === DELETION_EDGE ? "~~" : "",
-	);
+	const lines = code.slice(firstLine).trimEnd().replaceAll("\xa0", " ").replace(/\0\0/g, "").replace(/\0/g, "~~");
 	if (!lines) return out.endParagraph();
 	// A fence cannot be marked as struck out or hidden, so a line before it is.
 	if (out.marks.includes(DELETED) || out.marks.includes(HIDDEN)) out.text(" the code below");

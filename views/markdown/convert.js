@@ -5,7 +5,7 @@ import { isTexScript } from "./math.js";
 import { parse } from "./parse.js";
 import { sectionOf } from "./section.js";
 import { NO_SUCH_SECTION, selectSection } from "./select.js";
-import { strike, struckSelectors } from "./style.js";
+import { applySheets } from "./style.js";
 import { collapse, find, HEADINGS, hasContent, isUnshown, textOf } from "./tree.js";
 import { Walk } from "./walk.js";
 import { Writer } from "./writer.js";
@@ -17,10 +17,7 @@ import { Writer } from "./writer.js";
 const MAX_SHELL_LENGTH = 300;
 const REFRESH = /^\s*([\d.]+)[\s;,]+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(\S.*))/is;
 
-/**
- * @param {Uint8Array} input
- * @param {{ url: string, fragment: string, isMarkdown: boolean }} options
- */
+/** @param {Uint8Array} input @param {{ url: string, fragment: string, isMarkdown: boolean }} options */
 export function run(input, { url, fragment, isMarkdown }) {
 	const text = new TextDecoder().decode(input);
 	return isMarkdown ? selectSection({ markdown: text, notices: [] }, fragment) : toMarkdown(text, url, fragment);
@@ -81,8 +78,7 @@ function readPage(html, url) {
 	/** @param {string} tag */
 	const all = (tag) => index.filter(({ name }) => name === tag);
 	const scripts = all("script");
-	const selectors = struckSelectors(all("style").filter(({ attributes }) => attributes.media !== "print"));
-	if (selectors.length > 0) strike(root, selectors);
+	applySheets(root, all("style"));
 	const title = collapse(textOf(all("title").find(isUnshown) ?? ""));
 	const heading = title && find(root, ({ name }) => HEADINGS.has(name));
 	return {

@@ -34,6 +34,7 @@ export function writeForm(walk, { attributes: { method, action = "", enctype, id
 /** @type {Rule} */
 export function writeField(walk, field) {
 	const description = describeField(field, walk.links);
+	if (description?.endsWith(" more]")) walk.notices.add('Long lists of options are cut; mode "text" has them whole.');
 	if (description) return walk.word(description);
 	walk.out.gap(" ");
 	walk.nodes(field.children);
@@ -75,8 +76,8 @@ export function describeField(field, links) {
 /** @param {ReturnType<typeof optionsOf>} options */
 function listOf(options) {
 	const shown = options.filter(({ isChosen }, at) => options.length <= MAX_OPTIONS || at < FIRST_OPTIONS || isChosen);
-	const texts = shown.map(
-		({ text, group }, at) => (group && group !== shown[at - 1]?.group ? `${group}: ` : "") + text,
+	const texts = shown.map(({ text, group }, at) =>
+		group && group !== shown[at - 1]?.group ? `${group}: ${text}` : text,
 	);
 	return texts.join(", ") + (shown.length < options.length ? `, and ${options.length - shown.length} more` : "");
 }

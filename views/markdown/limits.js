@@ -1,7 +1,7 @@
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
 /** Pi's `read` returns nothing for a line over 51,200 bytes. */
-const MAX_LINE_LENGTH = 10_000;
-const LINE_PIECE = new RegExp(`.{1,${MAX_LINE_LENGTH}}(?: |$)|.{${MAX_LINE_LENGTH}}`, "gsu");
+const LONG_LINE = /(?<![^\n])[^\n]{10001}[^\n]*/g;
+const LINE_PIECE = /.{1,10000}(?: |$)|.{10000}/gsu;
 
 /** @param {number} bytes */
 export function checkSize(bytes) {
@@ -15,8 +15,7 @@ export function checkSize(bytes) {
  */
 export function withinLimits(markdown, notices) {
 	checkSize(Buffer.byteLength(markdown));
-	const lines = markdown.split("\n");
-	if (lines.every(({ length }) => length <= MAX_LINE_LENGTH)) return { markdown, notices };
-	const wrapped = lines.flatMap((line) => (line.length > MAX_LINE_LENGTH ? line.match(LINE_PIECE) : line)).join("\n");
+	const wrapped = markdown.replace(LONG_LINE, (line) => line.match(LINE_PIECE)?.join("\n") ?? line);
+	if (wrapped === markdown) return { markdown, notices };
 	return { markdown: wrapped, notices: [...notices, "Lines over 10,000 characters are wrapped."] };
 }

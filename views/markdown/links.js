@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
+import { memoized } from "../../support/memoized.js";
 import { checkSize } from "./limits.js";
-import { closest, collapse, find, HOLDS, isAllCode, remembered, textOf } from "./tree.js";
+import { closest, collapse, find, HOLDS, isAllCode, textOf } from "./tree.js";
 import { linkTo } from "./writer.js";
 
 /** @import { Rule } from "./walk.js" */
@@ -22,7 +23,7 @@ export function linksOf(pageUrl, baseHref) {
 	/** @param {string} text */
 	const parsed = (text) => (base && URL.parse(text, base)?.href) || text.replace(/[\t\n]/g, "");
 	// Parsing a URL is slow, and most of a page's links lead into a few folders.
-	const folderOf = remembered((folder) => parsed(`${folder}x`).slice(0, -1));
+	const folderOf = memoized((/** @type {string} */ folder) => parsed(`${folder}x`).slice(0, -1));
 	let resolvedLength = 0;
 
 	/** @param {string} written */
@@ -102,11 +103,12 @@ export function writeLink(walk, link) {
 /** @type {Rule} */
 export function writeImage(walk, image) {
 	const { attributes } = image;
-	const link = closest(image, (outer) => outer.name === "a" && outer.attributes.href);
 	const { alt, src = "", "data-src": lazySrc } = attributes;
 	const label = collapse(alt || attributes["aria-label"] || attributes.title || "");
-	// An empty alt marks a decoration, but one in a link would take the link with it.
-	if (!label && (alt !== undefined || isInvisible(attributes)) && (!link || link.holds & HOLDS.text)) return;
+	// An empty alt marks a decoration, unless the image is all that a link or a cell holds.
+	const box = closest(image, ({ name, attributes: { href } }) => (name === "a" && href) || name === "td");
+	const isAll = box && !(box.holds & HOLDS.text) && (box.name === "a" || !isInvisible(attributes));
+	if (!label && (alt !== undefined || isInvisible(attributes)) && !isAll) return;
 	const source = walk.links.resolve(lazySrc && /^(data:|$)/.test(src) ? lazySrc : src);
 	walk.hasBody = true;
 	if (!src && !lazySrc) walk.out.text(label);

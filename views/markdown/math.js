@@ -23,10 +23,7 @@ export const isFormulaWrapper = ({ name, traits }) => name === "mjx-container" |
 export function formulaOf(element) {
 	const { name, attributes, children, holds } = element;
 	if (name === "math") {
-		const source = find(
-			element,
-			(inner) => inner.name === "annotation" && /tex$/i.test(inner.attributes.encoding ?? ""),
-		);
+		const source = find(element, (inner) => /tex$/i.test(inner.attributes.encoding ?? ""));
 		// Some pages put a spoken form, or the word "equation", in alttext.
 		const alttext = /[\\^_{]/.test(attributes.alttext ?? "") || !(holds & HOLDS.text) ? attributes.alttext : "";
 		const tex = (source && textOf(source).trim()) || alttext;
@@ -57,10 +54,7 @@ export function spacesAround(element, next) {
 /** On one line, a comment would hide the rest of the formula. @param {string} tex */
 const oneLine = (tex) => collapse(tex.replace(/(?<!\\)%[^\n]*(\n|$)/g, (comment, end) => (end ? "" : comment)));
 
-/**
- * @param {string} tex
- * @param {boolean} isDisplayed
- */
+/** @param {string} tex @param {boolean} isDisplayed */
 function delimited(tex, isDisplayed) {
 	const dollars = isDisplayed ? "$$" : "$";
 	return dollars + oneLine(tex).replace(/^\{\\(?:display|text)style (.*)\}$/, "$1") + dollars;
@@ -126,10 +120,7 @@ function notationOf(node) {
 /** Subscripts and superscripts, in turn. @param {(string | false | undefined)[]} parts */
 const scripts = (parts) => parts.map((part, at) => (part ? (at % 2 ? "^" : "_") + grouped(part) : "")).join("");
 
-/**
- * Keeps neighbours apart where they would read as one: 2 and 1/2, or x^2 and 3.
- * @param {Element} row
- */
+/** Keeps neighbours apart where they would read as one: 2 and 1/2, or x^2 and 3. @param {Element} row */
 function rowOf(row) {
 	let text = "";
 	let previous = "";

@@ -5,12 +5,17 @@ import { closest, collapse, find, HOLDS, hasContent, setOf, textOf } from "./tre
 /** These have no box of their own, or their rule writes their label. */
 const NOT_ICONS = setOf("a link meta form input select textarea img iframe frame embed object video audio");
 const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?!solid|regular|light|fw|lg|sm|\dx)([\w-]+)/;
+/** Beside a feature's name, such an icon is all that says whether it is included. */
+export const VERDICT_ICON =
+	/(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?:circle-)?(check|times|x|xmark|close|cross|ban)\b/;
 const STATES = ["selected", "pressed", "disabled"];
 
 /** The label of an element that shows a picture or a symbol in place of words. @param {Element} element */
 function iconLabelOf(element) {
 	const { name, attributes, holds, parent } = element;
 	const label = attributes["aria-label"] || attributes.title;
+	const verdict = !label && !(holds & HOLDS.text) && VERDICT_ICON.exec(attributes.class ?? "")?.[1];
+	if (verdict && !closest(element, (outer) => /^(?:a|button)$/.test(outer.name))) return `[icon ${verdict}]`;
 	if (!label || NOT_ICONS.has(name) || (holds & HOLDS.object && name !== "button")) return undefined;
 	if (/[\p{L}\p{N}]/u.test(textOf(element, 200)) && element.role !== "img") return undefined;
 	// Outside a table, buttons such as "Copy" are noise. An icon that is hidden from screen readers repeats its text.

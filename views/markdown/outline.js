@@ -3,7 +3,6 @@ const HEADING = /^(#{1,6})[ \t]+\S/;
 const OPENING_FENCE = /^[ \t]*(?:(?:[-*+]|-?\w{1,15}[.)])[ \t]+){0,30}(`{3,}(?=[^`]*$)|~{3,})/;
 const LINK = /!?\[((?:[^[\]\\]|\\.)*)\]\((?:[^()]|\([^()]*\))*\)/g;
 const MAX_HEADING_LENGTH = 120;
-
 const OUTLINE_BYTES = 2500;
 
 /** @typedef {{ rank: number, index: number, text: string, entry: string }} Heading `index` counts lines from 0. */
@@ -25,7 +24,7 @@ export function outlineOf(markdown, maxBytes) {
 		return [...shown.map(({ entry }) => entry), ...note].join("\n");
 	};
 	/** @param {Heading[]} shown */
-	const fits = (shown) => Buffer.byteLength(written(shown)) <= maxBytes;
+	const fits = (shown) => shown.length <= maxBytes && Buffer.byteLength(written(shown)) <= maxBytes;
 
 	let shown = all;
 	for (let rank = 6; !fits(shown); rank--) {
@@ -34,12 +33,10 @@ export function outlineOf(markdown, maxBytes) {
 		if (higher.length <= 1 && higher.length < shown.length) break;
 		shown = higher;
 	}
-	if (fits(shown)) return written(shown);
-	let room = maxBytes - Buffer.byteLength(written([]));
-	if (room < 0) return "";
-	let count = 0;
-	for (; count < shown.length && room >= 0; count++) room -= Buffer.byteLength(shown[count]?.entry ?? "") + 1;
-	return written(shown.slice(0, room < 0 ? count - 1 : count));
+	// No entry is under six bytes.
+	shown = shown.slice(0, maxBytes / 6);
+	while (shown.length > 0 && !fits(shown)) shown.pop();
+	return fits(shown) ? written(shown) : "";
 }
 
 /** @param {string[]} lines */
@@ -53,8 +50,8 @@ export function headingsOf(lines) {
 			if (trimmed.startsWith(fence) && /^(?:`+|~+)$/.test(trimmed)) fence = undefined;
 			continue;
 		}
-		fence = OPENING_FENCE.exec(line.slice(0, 1000))?.[1];
-		const rank = HEADING.exec(line)?.[1]?.length;
+		if (line.includes("```") || line.includes("~~~")) fence = OPENING_FENCE.exec(line.slice(0, 1000))?.[1];
+		const rank = line[0] === "#" && HEADING.exec(line)?.[1]?.length;
 		if (!rank) continue;
 		const text = line.slice(0, 1000).replace(LINK, "$1").trimEnd();
 		const short = text.length > MAX_HEADING_LENGTH ? `${text.slice(0, MAX_HEADING_LENGTH).toWellFormed()}…` : text;

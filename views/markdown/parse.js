@@ -1,6 +1,7 @@
 import { Tokenizer } from "htmlparser2";
+import { memoized } from "../../support/memoized.js";
 import { applyStyle, classTraits, STRUCK_TAG } from "./style.js";
-import { BLOCKS, HEADINGS, HOLDS, isUnshown, OWN_BITS, remembered, setOf, TRAITS } from "./tree.js";
+import { BLOCKS, HEADINGS, HOLDS, isUnshown, OWN_BITS, setOf, TRAITS } from "./tree.js";
 
 /**
  * @import { Element, Node } from "./tree.js"
@@ -52,16 +53,7 @@ function describeTag(name) {
 	const [, ends, within] = IMPLIED_ENDS.findLast(([starts]) => starts?.has(name)) ?? [];
 	const holds = OWN_BITS.reduce((bits, [tags, bit]) => (tags.has(name) ? bits | bit : bits), 0);
 	const traits = (USUAL_TAGS.has(name) ? 0 : TRAITS.unusual) | (STRUCK_TAG.test(name) ? TRAITS.struck : 0);
-	return {
-		name: interned(name),
-		ends: ends && [...ends],
-		within,
-		holds,
-		traits,
-		isVoid: VOID.has(name),
-		isIndexed: INDEXED.has(name),
-		open: 0,
-	};
+	return { name: interned(name), ends: ends && [...ends], within, holds, traits, open: 0 };
 }
 
 /**
@@ -72,10 +64,11 @@ function describeTag(name) {
 export function parse(source) {
 	const html = source.replace(/\r\n?/g, "\n").replaceAll("\0", "");
 	/** @type {(written: string) => Tag} */
-	const tagNamed = remembered((name) => (/[A-Z]/.test(name) ? tagNamed(name.toLowerCase()) : describeTag(name)));
-	const attributeNamed = remembered((name) => interned(name.toLowerCase()));
+	const tagNamed = memoized((name) => (/[A-Z]/.test(name) ? tagNamed(name.toLowerCase()) : describeTag(name)));
+	const attributeNamed = memoized((/** @type {string} */ name) => interned(name.toLowerCase()));
 	// Most elements have no attribute, or only a class. Sharing their objects halves the tree.
-	const withClass = remembered((value) => ({ attributes: { class: value }, traits: classTraits(value) }));
+	/** @type {(value: string) => { attributes: Record<string, string>, traits: number }} */
+	const withClass = memoized((value) => ({ attributes: { class: value }, traits: classTraits(value) }));
 	const [svg, foreignObject, math] = [tagNamed("svg"), tagNamed("foreignobject"), tagNamed("math")];
 	const [pre, code] = [tagNamed("pre"), tagNamed("code")];
 	const mayStrike = html.includes("line-through");
@@ -111,11 +104,11 @@ export function parse(source) {
 			isFlattened = true;
 		}
 		current = elementOf(tag, attributes, traits, current);
-		if (tag.isIndexed || (traits && attributes.form)) index.push(current);
+		if (INDEXED.has(tag.name) || (traits && attributes.form)) index.push(current);
 		pending.push(current);
 		stack.push(tag);
 		tag.open++;
-		if (tag.isVoid || (isSelfClosing && isForeign())) close();
+		if (VOID.has(tag.name) || (isSelfClosing && isForeign())) close();
 	}
 
 	/** @param {Tag} tag */

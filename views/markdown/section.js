@@ -79,10 +79,7 @@ function upToHeading(start, lowestRank) {
 	return [start, ...cut(following(start, scope))];
 }
 
-/**
- * A term, with the terms after it that share its definition, and that definition.
- * @param {Element} term
- */
+/** A term, with the terms after it that share its definition, and that definition. @param {Element} term */
 function definitionOf(term) {
 	const rest = following(term, term.parent);
 	const names = rest.map((node) => typeof node !== "string" && node.name);

@@ -1,7 +1,8 @@
+import { VERDICT_ICON } from "./notes.js";
 import { closest, find, HOLDS, setOf, TRAITS, textOf } from "./tree.js";
 
 /** @import { Element } from "./tree.js" */
-/** @typedef {{ parts: string[], isChild: boolean, next: Step | undefined }} Step One of a selector, as `> p.old`. */
+/** @typedef {{ parts: string[], isChild: boolean, next?: Step, strikes: boolean }} Step Of a selector, as `> p.old`. */
 
 export const STRUCK_TAG = /^(?:del|s|strike)$/;
 const STRUCK_STYLE = /text-decoration(?:-line)?\s*:[^;:]{0,60}line-through/i;
@@ -9,6 +10,10 @@ const STRUCK_STYLE = /text-decoration(?:-line)?\s*:[^;:]{0,60}line-through/i;
 const CLASSES = [
 	// The classes of Tailwind and Bootstrap, whose style sheets are in other files.
 	[/(?:^|\s)(?:text-decoration-)?line-through(?:\s|$)/, TRAITS.struck],
+	[/^(?!.*(?:\bd-\w+-|:(?:inline|block|flex|grid|table)))(?:.*\s)?(?:d-none|hidden)(?:\s|$)/s, TRAITS.hidden],
+	// A removed line of a diff, whose minus sign is drawn by a style sheet.
+	[/(?:^|\s)(?:(?:blob-code-)?deletion|diff remove)(?:\s|$)/, TRAITS.struck],
+	[VERDICT_ICON, TRAITS.unusual],
 	[/(?:^|\s)(?:d-)?(?:inline-)?(?:flex|grid)(?:\s|$)/, TRAITS.spread],
 	// What KaTeX, MediaWiki and MathJax put around a formula's MathML and its drawing.
 	[/(?:^|\s)(?:katex|mwe-math-element|MathJax\w*)(?:\s|$)/, TRAITS.formula],
@@ -36,34 +41,43 @@ export function applyStyle(element, style) {
 }
 
 /**
- * The selectors with which a page's own style sheets strike text out. Each is given by its first step.
- * @param {Element[]} sheets
+ * Strikes out what the page's own style sheets do, unless a narrower rule undoes it, as `.old.now` may after `.old`.
+ * @type {(root: Element, sheets: Element[]) => void}
  */
-export function struckSelectors(sheets) {
-	const selectors = [];
-	for (const css of sheets.map((sheet) => textOf(sheet)).filter((text) => text.includes("line-through"))) {
+export function applySheets(root, sheets) {
+	const [striking, undoing] = [new Set(), new Set()];
+	for (const css of sheets.map((sheet) => (sheet.attributes.media === "print" ? "" : textOf(sheet)))) {
 		let [depth, before] = [0, ""];
 		for (const [, text = "", brace] of css.replace(/\/\*.*?(?:\*\/|$)/gs, "").matchAll(/([^{}]*)([{}]|$)/g)) {
 			depth = Math.max(depth + (brace === "{" ? 1 : -1), 0);
 			// A rule that is nested, as in @media, may not apply.
-			if (depth === 0 && STRUCK_STYLE.test(text)) selectors.push(before.slice(before.lastIndexOf(";") + 1).split(","));
+			if (depth === 0 && text.includes("text-decoration"))
+				for (const selector of before.slice(before.lastIndexOf(";") + 1).split(","))
+					if (PLAIN_SELECTOR.test(selector.trim())) (STRUCK_STYLE.test(text) ? striking : undoing).add(selector.trim());
 			before = text;
 		}
 	}
-	const plain = selectors.flat().filter((selector) => PLAIN_SELECTOR.test(selector.trim()));
-	return plain.slice(0, MAX_SELECTORS).flatMap((selector) => stepOf(selector.match(/(>\s*)?[^\s>]+/g) ?? []) ?? []);
+	const struck = [...striking].slice(0, MAX_SELECTORS);
+	const narrower = [...undoing].filter((text) => struck.some((wider) => text !== wider && text.includes(wider)));
+	/** @param {string} selector */
+	const firstStep = (selector) => stepOf(selector.match(/(>\s*)?[^\s>]+/g) ?? [], striking.has(selector)) ?? [];
+	if (struck.length > 0) strike(root, [...struck, ...narrower.slice(0, MAX_SELECTORS)].flatMap(firstStep));
 }
 
-/** @type {(steps: string[]) => Step | undefined} */
-const stepOf = ([step, ...later]) =>
-	step ? { parts: step.match(/[.#]?[^\s>.#]+/g) ?? [], isChild: step[0] === ">", next: stepOf(later) } : undefined;
+/** @type {(steps: string[], strikes: boolean) => Step | undefined} */
+function stepOf([step, ...later], strikes) {
+	const parts = step?.match(/[.#]?[^\s>.#]+/g);
+	return parts ? { parts, isChild: step?.[0] === ">", next: stepOf(later, strikes), strikes } : undefined;
+}
 
 /** Marks what the selectors select, from the steps that ancestors have left. @type {(element: Element, steps: Step[]) => void} */
-export function strike(element, steps) {
+function strike(element, steps) {
 	const { id, class: classes = "", style = "" } = element.attributes;
 	const own = new Set([element.name, `#${id}`, ...classes.split(/\s+/).map((name) => `.${name}`)]);
 	const matched = steps.filter(({ parts }) => parts.every((part) => own.has(part)));
-	if (matched.some(({ next }) => !next) && !/text-decoration/i.test(style)) element.traits |= TRAITS.struck;
+	const ended = matched.filter(({ next }) => !next);
+	if (ended.length > 0 && ended.every(({ strikes }) => strikes) && !/text-decoration/i.test(style))
+		element.traits |= TRAITS.struck;
 	const rest = [...new Set([...steps.filter(({ isChild }) => !isChild), ...matched.flatMap(({ next }) => next ?? [])])];
 	for (const child of element.children) if (typeof child !== "string") strike(child, rest);
 }
@@ -74,11 +88,14 @@ export function strike(element, steps) {
  * @param {Element} element
  */
 export function isHidden(element) {
-	const { name, attributes, holds } = element;
+	const { name, attributes, holds, traits } = element;
 	const { hidden, style, open } = attributes;
+	// A class often hides a checkbox only so that its label can draw a prettier one.
+	const isMarked =
+		(traits & TRAITS.hidden && name !== "input") || hidden !== undefined || (name === "dialog" && open === undefined);
 	const isStyled = style && /display\s*:\s*none|visibility\s*:\s*hidden/i.test(style);
-	const isMarked = isStyled || hidden !== undefined || (name === "dialog" && open === undefined);
-	if (!isMarked || hidden === "until-found" || holds & HOLDS.main) return false;
+	if (!(isStyled || (isMarked && !/display\s*:/i.test(style ?? ""))) || hidden === "until-found" || holds & HOLDS.main)
+		return false;
 	// React streams the parts of a page in hidden elements with such ids.
 	if (name === "html" || name === "body" || attributes.id?.startsWith("S:")) return false;
 	return !closest(element, (outer) => outer.name === "details" || outer.role === "tabpanel");
@@ -94,10 +111,7 @@ const KINDS = [
 const OWNERS = setOf(`article aside main section blockquote figure details dialog fieldset form li dd td
 	complementary region`);
 
-/**
- * What the page marks this element as, if that is something around its content.
- * @param {Element} element
- */
+/** What the page marks this element as, if that is something around its content. @param {Element} element */
 export function surroundingKind(element) {
 	const { name, attributes, role } = element;
 	// DocBook is older than ARIA, and labels its navigation this way.
@@ -107,11 +121,8 @@ export function surroundingKind(element) {
 	if (!kind || !element.isClosed || element.holds & HOLDS.main) return undefined;
 	const isEdge = !role && (name === "header" || name === "footer");
 	if (isEdge && closest(element, (outer) => OWNERS.has(outer.name) || OWNERS.has(outer.role ?? ""))) return undefined;
-	if (
-		kind !== "navigation" ||
-		!closest(element, (outer) => /^(main|article)$/.test(outer.name) || outer.role === "main")
-	)
-		return kind;
+	const isInMain = closest(element, (outer) => /^(main|article)$/.test(outer.name) || outer.role === "main");
+	if (kind !== "navigation" || !isInMain) return kind;
 	// Navigation in the main text, with links only to places in it, is its own table of contents.
 	return find(element, ({ attributes: { href } }) => href !== undefined && !href.startsWith("#")) && kind;
 }

@@ -137,6 +137,9 @@ function inRow(walk, cell, rule) {
 	else inRow(walk, cell.parent, () => walk.styled(cell, rule));
 }
 
+/** An empty cell has one space, since two cost a token more. @param {string[]} cells */
+const rowOf = (cells) => cells.reduce((row, cell) => (cell ? `${row} ${cell} |` : `${row} |`), "|");
+
 /** @type {(walk: Walk, grid: Grid) => void} */
 function writeGrid(walk, grid) {
 	/** @param {Element | undefined} cell */
@@ -147,8 +150,8 @@ function writeGrid(walk, grid) {
 	if (rows.length === 0 && !first.some(Boolean)) return;
 	// Markdown drops the cells that lie beyond the first row's.
 	const width = rows.reduce((widest, { length }) => Math.max(widest, length), first.length);
-	const head = `| ${first.join(" | ")} |${" |".repeat(width - first.length)}\n|${" --- |".repeat(width)}`;
-	walk.out.block(head + rows.map((cells) => `\n| ${cells.join(" | ")} |`).join(""));
+	const head = `${rowOf(first)}${" |".repeat(width - first.length)}\n|${"-|".repeat(width)}`;
+	walk.out.block([head, ...rows.map(rowOf)].join("\n"));
 }
 
 /**

@@ -14,7 +14,7 @@
 
 export const HOLDS = { text: 1, object: 2, heading: 4, main: 8, pre: 16, table: 32, math: 64 };
 /** An element is `unusual` if its tag or an attribute may say more than its rule writes. */
-export const TRAITS = { unusual: 1, struck: 2, apart: 4, spread: 8, formula: 16, tex: 32, gutter: 64 };
+export const TRAITS = { unusual: 1, struck: 2, apart: 4, spread: 8, formula: 16, tex: 32, gutter: 64, hidden: 128 };
 
 /** @param {string} names */
 export const setOf = (names) => new Set(names.split(/\s+/));
@@ -90,12 +90,6 @@ export function find(root, test) {
 export function closest(element, test) {
 	while (element && !test(element)) element = element.parent;
 	return element;
-}
-
-/** @type {<T>(compute: (key: string) => T) => (key: string) => T} */
-export function remembered(compute) {
-	const known = new Map();
-	return (key) => known.get(key) ?? known.set(key, compute(key)).get(key);
 }
 
 /** @type {[Set<string>, number][]} */

@@ -17,7 +17,7 @@ export function markdownView({ url: typed }: HttpInput): View {
 		field: "mode",
 		name: "markdown",
 		takesLossyText: true,
-		prepare: async (signal) => void warmUp(FROM_HTML, signal),
+		prepare: async () => void warmUp(FROM_HTML),
 		async apply(body, { url, redirectFragment, signal }) {
 			const fragment = redirectFragment ?? typedFragment;
 			const task = body.format === "binary" && isPdf(body.data) ? FROM_PDF : FROM_HTML;
