@@ -75,7 +75,14 @@ function defineTool(
 			const images = image
 				? [{ type: "image" as const, data: image.data.toString("base64"), mimeType: image.mimeType }]
 				: [];
-			return { content: [{ type: "text" as const, text }, ...images], details, structuredContent: forScript?.() };
+			return {
+				content: [{ type: "text" as const, text }, ...images],
+				details,
+				// Only a script reads this, so it is not made for the model's own calls.
+				get structuredContent() {
+					return forScript?.();
+				},
+			};
 		},
 
 		renderCall,

@@ -37,13 +37,13 @@ export async function toOutcome(given: Report, audience: Audience, isForJob = fa
 	};
 	if (!result) return { ...facts, text: error ? errorText(error, audience.outputBudget) : "{}" };
 
-	let report = given;
-	let inline = isShownByPath(report) ? undefined : inlineText(report, result, audience);
+	let [report, full] = [given, fullResult(given, result)];
+	let inline = isShownByPath(report) ? undefined : inlineText(report, full, audience);
 	if (inline === undefined && given.body && saveBody) {
 		report = { ...given, body: { ...given.body, notes: { ...given.body.notes, ...(await saveBody()) } } };
-		if (isShownByPath(given)) inline = inlineText(report, result, audience);
+		full = fullResult(report, result);
+		if (isShownByPath(given)) inline = inlineText(report, full, audience);
 	}
-	const full = fullResult(report, result);
 	const saved = inline === undefined && (await saveResult(full, audience.cwd));
 	const shown = saved ? summarize({ ...full, ...saved }, audience.outputBudget / (error ? 2 : 1)) : full;
 	const text = inline ?? textOf(report, shown, undefined, audience);
@@ -80,11 +80,11 @@ function textOf(report: Report, shown: HttpResult, json: string | undefined, aud
 }
 
 /** The model's text with all that it is to see of the body, if that fits. */
-function inlineText(report: Report, result: HttpResult, audience: Audience): string | undefined {
+function inlineText(report: Report, full: HttpResult, audience: Audience): string | undefined {
 	const isByPath = isShownByPath(report);
 	const json = isMinimal(report) && !isByPath ? embeddedJson(report) : undefined;
 	if (!json && !isByPath && (report.body?.data.length ?? 0) > MAX_CONTENT_BYTES) return undefined;
-	const text = textOf(report, fullResult(report, result), json, audience);
+	const text = textOf(report, full, json, audience);
 	return Buffer.byteLength(text) <= audience.outputBudget ? text : undefined;
 }
 

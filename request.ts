@@ -2,15 +2,17 @@ import { captureRequestsOf, type HttpInput } from "./input/schema.ts";
 import { Transport } from "./pi-transport.ts";
 import type { CallContext, Place } from "./request/context.ts";
 import { describeFailure } from "./request/failure.ts";
-import { type Ending, finish } from "./request/finish.ts";
+import { finish } from "./request/finish.ts";
 import { gateEvent } from "./request/gate/screen.ts";
+import type { Handover } from "./request/job-context.ts";
 import { Journal } from "./request/journal.ts";
 import { Keeper } from "./request/keeper.ts";
 import { type CallPlan, type RequestPlan, timeLimitOf } from "./request/plan/call.ts";
 import { type Preparation, prepare } from "./request/prepare.ts";
+import type { Report } from "./request/report.ts";
 import { scopeOf } from "./request/scope.ts";
+import { redactorFor, toHideIn } from "./request/secrecy.ts";
 import type { Watcher } from "./request/steps/repeat.ts";
-import { redactorFor, toHideIn } from "./request/to-hide.ts";
 import type { FileLock } from "./request-types.ts";
 import type { Reply } from "./response/reply.ts";
 import { openSavedBody } from "./response/saved-bodies.ts";
@@ -69,19 +71,16 @@ export class Call {
 	}
 
 	/** A failure is reported too. This rejects only if a part of the tool cannot be loaded. */
-	async run(): Promise<Ending> {
+	async run(): Promise<{ report: Report; handover: Handover }> {
 		const [input, call, journal] = [this.#input, this.#call, this.#journal];
 		const { context, deadline } = call;
 		const progress = this.#reportProgress();
-		let keeper = new Keeper(input, undefined, context.place, this.#withFileLock);
+		const keeper = new Keeper(input, call, this.#withFileLock);
 		const end = (reply: Reply) =>
-			finish({ ...call, input, plan: this.#plan, reply, journal, keeper, diagnostics: this.#transport?.diagnostics });
+			finish({ ...call, input, plan: this.#plan, reply, journal, diagnostics: this.#transport?.diagnostics }, keeper);
 		try {
 			const slot = context.job ? context.job.session : input.session && context.store.session(input.session);
-			if (slot) {
-				call.session = new (await loadSession()).Session(slot, input);
-				keeper = new Keeper(input, call.session, context.place, this.#withFileLock);
-			}
+			if (slot) call.session = new (await loadSession()).Session(slot, input);
 			await waitInQueue(context.place, deadline);
 			const plan = await prepare(input, call);
 			this.#plan = plan;

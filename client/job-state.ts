@@ -64,7 +64,7 @@ export class JobState {
 			isRow: values.item !== undefined,
 		};
 		const session = given.session ? this.#openSession(given.session) : await this.#sessionFor(given, shared);
-		if (session && isFileUrl(given.url)) this.#namedByFile = session;
+		if (given.session) this.#namedByFile = isFileUrl(given.url) ? session : undefined;
 		const input = session && session !== this.#ownSession ? { ...given, session: session.name } : given;
 		return { input, job: { ...shared, session } };
 	}

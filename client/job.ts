@@ -1,13 +1,11 @@
 // `chain` and `each`: several calls that take one place in the queue, and give one outcome.
-import { isLonePlaceholder, Placeholders } from "../input/placeholders.ts";
+import { isLonePlaceholder, Placeholders, textOf } from "../input/placeholders.ts";
 import { captureRequestsOf, type HttpInput, methodOf } from "../input/schema.ts";
 import { type Item, type Value, Values } from "../input/values.ts";
 import { toOutcome } from "../model-output.ts";
 import { type CallResult, type Entry, jobOutcome } from "../output/job.ts";
 import type { Outcome } from "../output/outcome.ts";
 import type { CallContext } from "../request/context.ts";
-import { gateAgain } from "../request/gate/body.ts";
-import { redactFields } from "../request/gate/fields.ts";
 import { awaitTurn, Call } from "../request.ts";
 import type { Host, Progress, RequestLine } from "../request-types.ts";
 import type { Secret } from "../secrets/needles.ts";
@@ -18,6 +16,7 @@ import { Issues } from "../support/issues.ts";
 import { parseLosslessly } from "../support/json.ts";
 import { once } from "../support/lazy.ts";
 import { memoized } from "../support/memoized.js";
+import { clip } from "../support/text.ts";
 import { msSince } from "../support/time.ts";
 import { isFileUrl } from "../support/url.ts";
 import type { Body } from "../views/body.ts";
@@ -28,6 +27,7 @@ import { rehearse } from "./rehearsal.ts";
 
 const PROGRESS_EVERY_MS = 100;
 const LINES_IN_PROGRESS = 8;
+const MOST_OF_AN_ITEM = 300;
 
 /** Throws only if nothing was sent. */
 export async function runJob(calls: HttpInput[], context: CallContext, host: Host): Promise<Outcome> {
@@ -173,7 +173,8 @@ class Job {
 			const output = this.#isUsed(index) ? handover.output : undefined;
 			const entry = {
 				outcome: await toOutcome(report, this.#host, true),
-				item: item?.isWithheld ? JSON.stringify("{{item}}") : report.item,
+				item: item && labelOf(item, report.item ?? ""),
+				redactions: report.body?.notes.redactions ?? 0,
 				valueBytes: output?.data.length ?? 0,
 			};
 			this.#lines.push(report.request);
@@ -204,14 +205,19 @@ class Job {
 		this.#context.onProgress?.({ ...(this.#current ?? whole), requests: this.#lines.slice(-LINES_IN_PROGRESS) });
 	}
 
+	/** The earlier results passed the gate before these secrets were captured. */
 	async #hideInEarlierResults(secrets: Secret[]): Promise<void> {
-		const redactor = new Redactor().add(...secrets);
+		const redactor = new Redactor(secrets);
+		const redacted = async (json: string) =>
+			(await redactor.redactBody({ data: Buffer.from(json), format: "json", cut: false, notes: {} })).saved;
 		for (const entry of this.#steps.flatMap(({ entries }) => entries)) {
 			const { outcome } = entry;
-			outcome.text = await gateAgain(outcome.text, redactor);
-			outcome.textBySize &&= await gateAgain(outcome.textBySize, redactor);
-			outcome.request &&= redactFields(outcome.request, redactor);
-			entry.item &&= await gateAgain(entry.item, redactor);
+			const { data, notes } = await redacted(outcome.text);
+			outcome.text = data.toString();
+			entry.redactions += notes.redactions ?? 0;
+			outcome.textBySize &&= (await redacted(outcome.textBySize)).data.toString();
+			outcome.request &&= redactor.redactFields(outcome.request);
+			entry.item &&= (await redacted(entry.item)).data.toString();
 		}
 	}
 
@@ -222,6 +228,12 @@ class Job {
 			JSON.stringify(this.#calls[index + 1] ?? "").includes("$prev");
 		return this.#isUsedLater[index];
 	}
+}
+
+/** An item from a response can be a whole record, or hold a secret. Then it is shown as the start of its redacted text. */
+function labelOf({ value, isWithheld }: Item, redacted: string): string {
+	const shown = isWithheld ? "{{item}}" : clip(redacted, MOST_OF_AN_ITEM);
+	return JSON.stringify(shown === textOf(value) ? value : shown);
 }
 
 /** A filter's output (a list if there are several), else the body's JSON, else its text. */

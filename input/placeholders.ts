@@ -25,7 +25,7 @@ export interface Use {
 	spot: Spot;
 	/** The input's field, for messages. */
 	field: string;
-	/** The text on either side of it, up to a few characters. */
+	/** The text on either side of it, up to a few characters. In a file's path, `before` is all that is filled so far. */
 	before: string;
 	after: string;
 	/** Written as `{{ name }}`, which is never filled. */
@@ -117,6 +117,7 @@ export class Placeholders {
 		for (const match of text.matchAll(PLACEHOLDER)) {
 			const [written, slashes = ""] = match;
 			const use = this.#useOf(match, spot);
+			if (spot === "file") use.before = filled + text.slice(done, match.index) + slashes;
 			// In a file's path, a backslash is Windows' separator.
 			const isEscaped = spot !== "file" && slashes.endsWith(backslash) && this.#fillings.isActive(use);
 			const lead = isEscaped ? slashes.slice(backslash.length) : slashes;

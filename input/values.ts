@@ -116,7 +116,7 @@ export class Values {
 		if (DOT_SEGMENT.test(spot === "host" ? segments.replace(/[?#].*/s, "") : segments))
 			throw new Error("has a . or .. segment, which could lead to another place");
 		// After a typed start, as in "report{{1}}", the first dot of the value starts no name.
-		if (spot === "file" && /(^|[/\\])\./.test(/(^|[/\\])$/.test(before) ? text : `_${text}`))
+		if (spot === "file" && /(^|[/\\])\./.test((before.at(-1) ?? "").replace(".", "_") + text + after.charAt(0)))
 			throw new Error("names a hidden file or folder, which only a typed path may do");
 		// This test covers the absolute paths of POSIX too.
 		if (spot === "file" && before === "" && (win32.isAbsolute(text) || /^[a-z]:/i.test(text)))

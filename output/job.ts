@@ -19,6 +19,8 @@ export interface Entry {
 	/** A row's item, as JSON. */
 	item: string | undefined;
 	valueBytes: number;
+	/** How many values were hidden in its body. */
+	redactions: number;
 }
 
 /** One call: its request, or its rows. */
@@ -83,7 +85,7 @@ export async function jobOutcome(
 	// Save the full results if they do not fit, or if the chain failed after a value was shown only by its size. That
 	// value may be the reply to a POST, which cannot be fetched again.
 	if (sizeOf(open, shown, close) > audience.outputBudget || (hasFailed && steps.some(isShortened))) {
-		const file = `,${await save(whole, audience.cwd)}`;
+		const file = `,${await save(whole, entries, audience.cwd)}`;
 		const room = audience.outputBudget - sizeOf(open, file, close);
 		shown = sizeOf(shown) <= room ? [...shown, file] : [summaryOf(steps, callCount, notSent, room), file];
 	}
@@ -134,11 +136,12 @@ function abortOf(entries: Entry[], { error }: Outcome, startedAt: number): objec
 }
 
 /** It is saved as a body, so that a file:// call can filter it. */
-async function save(pieces: string[], cwd: string): Promise<string> {
+async function save(pieces: string[], entries: Entry[], cwd: string): Promise<string> {
 	const data = Buffer.allocUnsafe(sizeOf(pieces));
 	pieces.reduce((offset, piece) => offset + data.write(piece, offset), 0);
+	const redactions = entries.reduce((sum, entry) => sum + entry.redactions, 0) || undefined;
 	const { path, saveError } = await new SavedBodies(cwd, { origin: "", url: "" }).write(
-		{ data, format: "json", cut: false, notes: {} },
+		{ data, format: "json", cut: false, notes: { redactions } },
 		"path",
 	);
 	return JSON.stringify(path ? { resultFile: withNearPaths({ path, bytes: data.length }, cwd) } : { saveError }).slice(

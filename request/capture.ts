@@ -1,12 +1,10 @@
-import { hash } from "node:crypto";
-import { captureRequestsOf, type HttpInput } from "../input/schema.ts";
-import type { Reply } from "../response/reply.ts";
+import { captureRequestsOf } from "../input/schema.ts";
 import type { Captured } from "../secrets/capturing.ts";
-import type { Owner } from "../secrets/store.ts";
 import { lazy } from "../support/lazy.ts";
 import type { ViewScope } from "../views/view.ts";
 import type { CallPlan } from "./plan/call.ts";
-import type { Preparation } from "./prepare.ts";
+import { ownerOf, postedTo } from "./provenance.ts";
+import type { Transcript } from "./transcript.ts";
 
 const loadCapturing = lazy(() => import("../secrets/capturing.ts"));
 
@@ -20,28 +18,11 @@ export interface Login extends Captured {
 	notice?: string;
 }
 
-/** Who a capture from this reply belongs to. After a redirect, a call with no session was answered by the last origin. */
-export function ownerOf({ session }: HttpInput, plan: CallPlan, { record }: Reply, call: Preparation): Owner {
-	if ("savedBody" in plan) return { origin: call.session?.state?.origin ?? plan.savedBody.about.origin ?? "", session };
-	return { origin: (session || !record ? plan.firstHop : record.sent).url.site.origin, session };
-}
-
-/** A hash of the path of a POST, since a path can hold a secret and this is stored. */
-export function postedTo(plan: CallPlan): string | undefined {
-	if ("savedBody" in plan) return plan.savedBody.about.postedTo;
-	return plan.firstHop.method === "POST" ? hash("sha256", plan.firstHop.url.path.replace(/\?.*/, "")) : undefined;
-}
-
 /** Runs the call's captures, and gives nothing if the call is no login. */
-export async function runLogin(
-	input: HttpInput,
-	plan: CallPlan,
-	reply: Reply,
-	scope: ViewScope,
-	call: Preparation,
-): Promise<Login | undefined> {
-	const { session, context } = call;
-	const [response, owner] = [{ body: reply.body, scope }, ownerOf(input, plan, reply, call)];
+export async function runLogin(call: Transcript, plan: CallPlan, scope: ViewScope): Promise<Login | undefined> {
+	const { input, reply, session, context } = call;
+	if (!input.secrets && !session) return undefined;
+	const [response, owner] = [{ body: reply.body, scope }, ownerOf(call, plan)];
 	const path = postedTo(plan);
 	const requests = captureRequestsOf(input);
 	if (requests.length > 0) {

@@ -20,6 +20,13 @@ const VALUE_AS_WRITTEN = /(?<!\\)\{\{ ?(\d+|item)([.[][^{}]*)? ?\}\}/g;
 const isHideable = ({ value, isData }: Secret & { isData?: boolean }) =>
 	!isData && value !== "" && value.length <= MAX_LENGTH;
 
+/** A value's text, and each string inside it, since a server may echo one field of an object. */
+const textsIn = (value: unknown = ""): string[] => [
+	textOf(value),
+	...(typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : []),
+];
+const stringsIn = (value: unknown) => textsIn(value).slice(typeof value === "string" ? 0 : 1);
+
 /** Decides what each placeholder of one call stands for: a secret, a value of its job, plain text, or a mistake. */
 export class Filler {
 	readonly secrets: CallSecrets;
@@ -62,7 +69,8 @@ export class Filler {
 					used.has(name) ? { site, input } : undefined,
 				);
 				const loaded = secrets.loaded.get(name);
-				if (loaded && index >= 0 && declared.file !== input.secrets?.[index]?.file) loaded.isData = true;
+				if (loaded && !loaded.binding && index >= 0 && declared.file !== input.secrets?.[index]?.file)
+					loaded.isData = true;
 				// A session or a chain keeps a secret for later, and a saved body is read with it hidden.
 				const isForLater = input.session || this.#values?.isInChain || isFileUrl(input.url);
 				if (!used.has(name) && !capture && !isForLater)
@@ -98,7 +106,7 @@ export class Filler {
 			if (value === undefined) return undefined;
 			// A server can send a secret back inside a value, and it is still a secret there.
 			const inside = earlier.filter(
-				(each) => isHideable(each) && new Redactor().add(each).finds(textOf(value), !each.binding),
+				(each) => isHideable(each) && new Redactor([each]).finds(textOf(value), !each.binding),
 			);
 			if (isSent) for (const secret of inside) sent.add(secret);
 			return { value, holdsSecret: inside.length > 0, isData: true };
@@ -117,7 +125,7 @@ export class Filler {
 		const forms = this.placeholders.uses.flatMap((use): Secret[] => {
 			const { name, member, spot, before, after } = use;
 			if (this.#values?.isWithheld(name))
-				return [{ name: name + member, value: textOf(this.fillingOf(use)?.value ?? ""), isCaptured: true }];
+				return textsIn(this.fillingOf(use)?.value).map((value) => ({ name: name + member, value, isCaptured: true }));
 			const { value = "", isCaptured, isData } = loaded.get(name) ?? {};
 			if (isData) return [];
 			const isJoined = /(\w|\}\})$/.test(before) || /^(\w|\{\{)/.test(after);
@@ -141,7 +149,11 @@ export class Filler {
 	/** Reports each placeholder that cannot be filled, and gives the names of the secrets that the request uses. */
 	#checkUses(issues: Issues): Set<string> {
 		const values = this.#values;
-		const survey = new Placeholders({ get: () => undefined, isActive: (use) => this.#isActive(use) });
+		// Whether a value may stand in a path depends on the values before it, so those are filled in.
+		const survey = new Placeholders({
+			get: (use) => (use.spot === "file" ? this.#valueFor(use) : undefined),
+			isActive: (use) => this.#isActive(use),
+		});
 		survey.fillInput(this.#input);
 		const { ofValues = [], ofSecrets = [] } = Object.groupBy(survey.uses, ({ name }) =>
 			values?.owns(name) ? "ofValues" : "ofSecrets",

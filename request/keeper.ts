@@ -3,18 +3,17 @@ import type { FileLock } from "../request-types.ts";
 import type { Reply } from "../response/reply.ts";
 import { isAbort } from "../support/errors.ts";
 import { joinNotices } from "../support/text.ts";
-import { type Login, postedTo } from "./capture.ts";
-import type { Place } from "./context.ts";
+import type { Login } from "./capture.ts";
 import type { Journal } from "./journal.ts";
 import type { RequestPlan } from "./plan/call.ts";
-import type { Session } from "./session/session.ts";
+import type { Preparation } from "./prepare.ts";
+import { postedTo } from "./provenance.ts";
 
 /** Stores what a call leaves for later calls as soon as it is known, and then gives up the call's place in the queue. */
 export class Keeper {
 	readonly withFileLock: FileLock;
 	readonly #input: HttpInput;
-	readonly #session: Session | undefined;
-	readonly #place: Place;
+	readonly #call: Preparation;
 	#hasKeptInput = false;
 	#hasLeft = false;
 	#notice: string | undefined;
@@ -22,16 +21,15 @@ export class Keeper {
 	/** A failure to store fails the call, but only at its end, so that the response is not lost. */
 	#failure: unknown;
 
-	constructor(input: HttpInput, session: Session | undefined, place: Place, withFileLock: FileLock) {
+	constructor(input: HttpInput, call: Preparation, withFileLock: FileLock) {
 		this.withFileLock = withFileLock;
 		this.#input = input;
-		this.#session = session;
-		this.#place = place;
+		this.#call = call;
 	}
 
 	async afterHead({ firstHop, cookies }: RequestPlan): Promise<void> {
-		const received = this.#session ? await cookies.takeForSession(firstHop) : [];
-		if (received.length > 0) this.#try(() => this.#session?.keepCookies(firstHop.url.site.origin, received));
+		const received = this.#call.session ? await cookies.takeForSession(firstHop) : [];
+		if (received.length > 0) this.#try(() => this.#call.session?.keepCookies(firstHop.url.site.origin, received));
 	}
 
 	/**
@@ -44,7 +42,7 @@ export class Keeper {
 			this.#try(() => {
 				const kept = this.#hasKeptInput
 					? undefined
-					: this.#session?.keepInput(origin, status, cookies.replacedIn(firstHop));
+					: this.#call.session?.keepInput(origin, status, cookies.replacedIn(firstHop));
 				if (kept?.isOldAuthKept) this.#notice = `the session keeps its earlier auth, since this call's got a ${status}`;
 			});
 			this.#hasKeptInput = true;
@@ -53,7 +51,7 @@ export class Keeper {
 		}
 		const mayBeLogin =
 			captureRequestsOf(this.#input).length > 0 ||
-			this.#session?.state?.logins.some(({ path }) => path === postedTo(plan));
+			this.#call.session?.state?.logins.some(({ path }) => path === postedTo(plan));
 		if (!this.#input.pages && !mayBeLogin) this.leave();
 	}
 
@@ -74,9 +72,12 @@ export class Keeper {
 		const missed =
 			captureRequestsOf(this.#input).find(({ name }) => !login?.remarks.captured?.includes(name))?.name ??
 			login?.uncaptured;
-		if (missed) this.#place.leave(`the capture of ${missed} did not succeed`);
-		else this.#place.leave(this.#session?.isNewAuthRefused ? "its new auth was not accepted" : undefined);
-		if (this.#session) this.#session.hasLeftQueue = true;
+		if (missed) this.#call.context.place.leave(`the capture of ${missed} did not succeed`);
+		else
+			this.#call.context.place.leave(
+				this.#call.session?.isNewAuthRefused ? "its new auth was not accepted" : undefined,
+			);
+		if (this.#call.session) this.#call.session.hasLeftQueue = true;
 	}
 
 	#try(store: () => void): void {

@@ -25,6 +25,6 @@ export interface Report {
 	request: RequestLine;
 	/** Whether it would stop a chain. */
 	hasFailed: boolean;
-	/** A row's item, as JSON. */
+	/** A row's item, as text. */
 	item?: string;
 }

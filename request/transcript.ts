@@ -1,5 +1,7 @@
 import { isUtf8 } from "node:buffer";
-import type { Diagnostics, HttpResult, RedirectRecord, SentRequest } from "../request-types.ts";
+import { textOf } from "../input/placeholders.ts";
+import type { HttpInput } from "../input/schema.ts";
+import type { Diagnostics, HttpResult, Pair, RedirectRecord, SentRequest } from "../request-types.ts";
 import type { Viewed } from "../response/present.ts";
 import type { Reply } from "../response/reply.ts";
 import { fromWire, headerValue } from "../support/headers.ts";
@@ -11,10 +13,12 @@ import type { Login } from "./capture.ts";
 import { describeFailure } from "./failure.ts";
 import type { Journal } from "./journal.ts";
 import type { CallPlan } from "./plan/call.ts";
+import type { Preparation } from "./prepare.ts";
 import type { Report } from "./report.ts";
 
 /** All that a call knows at its end, with nothing hidden yet. */
-export interface Transcript {
+export interface Transcript extends Preparation {
+	input: HttpInput;
 	journal: Journal;
 	/** A call that was refused has none. */
 	plan: CallPlan | undefined;
@@ -23,69 +27,59 @@ export interface Transcript {
 }
 
 /** Makes a report of all but the body. It has not yet passed the gate. */
-export function describe(transcript: Transcript, login?: Login, viewed?: Viewed): Report {
-	const { remarks, notice } = login ?? {};
-	const { journal, plan, reply } = transcript;
-	const { record, failure } = reply;
+export function describe(call: Transcript, login?: Login, viewed?: Viewed): Report {
+	const { journal, plan, reply } = call;
+	const { record, failure, download } = reply;
+	const { records } = journal;
 	const { mode = "auto", details = "compact", isDetailsGiven = false, headers } = plan?.response ?? {};
-	const sentOrigin = headerValue(record?.sent.headers ?? [], "origin") !== undefined;
-	const contentType = record && headerValue(record.head.headers, "content-type");
 	const redirects = record ? redirectsIn(journal.attemptUpTo(record)) : [];
-	const isRedirected = redirects.length > 0 && redirects[0]?.url !== record?.sent.url.href;
-	const savedBody = plan && "savedBody" in plan && failure === undefined && plan.savedBody;
+	const savedBody = plan && "savedBody" in plan && failure === undefined ? plan.savedBody : undefined;
 	const connection = plan && "connection" in plan ? plan.connection : undefined;
 	const error =
 		failure === undefined ? undefined : { ...describeFailure(failure, journal, connection), ...reply.repeats };
-	const [first] = journal.records;
-	const signs = [
-		error,
-		(record?.head.status ?? 0) >= 400,
-		remarks?.captureError,
-		login?.uncaptured,
-		viewed?.failure,
-		viewed?.errors,
-		reply.isIncomplete,
-	];
-	const hasFailed = signs.some(Boolean) || reply.download?.saved === false;
+	const result = record
+		? describeAnswer(record, redirects, call, login)
+		: savedBody && { url: `file://${savedBody.path}`, ...login?.remarks, download };
+	const fault = error ?? login?.remarks.captureError ?? login?.uncaptured ?? viewed?.failure ?? viewed?.errors;
+	const hasFailed = Boolean(fault ?? reply.isIncomplete) || (result?.status ?? 0) >= 400 || download?.saved === false;
+	const [first] = records;
+	const authorized = records.findLast(({ reason, hop }) => reason === "challenge" && hop === first?.hop);
+	const item = call.context.job?.values.item;
 	return {
+		error,
+		result,
 		hasFailed,
+		item: item && textOf(item.value),
 		request: {
 			method: first?.sent.method ?? "",
 			url: first?.sent.url.href ?? "",
 			status: error?.code ?? String(record?.head.status ?? "saved"),
 			ms: first ? Math.round(msSince(first.startedAt)) : 0,
-			isRow: false,
+			isRow: item !== undefined,
 			hasFailed,
 		},
-		...(error && { error }),
-		...(record && { result: { ...describeAnswer(record, redirects, transcript, notice), ...remarks } }),
-		...(savedBody && {
-			result: { url: `file://${savedBody.path}`, ...remarks, ...(reply.download && { download: reply.download }) },
-		}),
 		asked: {
 			mode,
 			details,
 			isDetailsGiven,
 			headers,
 			method: record?.sent.method ?? "GET",
-			sentOrigin,
+			sentOrigin: headerValue(record?.sent.headers ?? [], "origin") !== undefined,
 			gaveHash: plan?.response.download?.sha256 !== undefined,
-			isRedirected,
+			isRedirected: redirects.length > 0 && redirects[0]?.url !== result?.url,
 		},
 		display: {
 			elapsedMs: msSince(journal.startedAt),
-			...(first && {
-				sent: describeRequest(
-					(journal.records.findLast(({ reason, hop }) => reason === "challenge" && hop === first.hop) ?? first).sent,
-				),
-			}),
-			...(record?.head.statusText && { statusText: record.head.statusText }),
-			...(contentType && { contentType }),
-			...(redirects.length > 0 && { redirects }),
-			...(journal.records.some(({ unverified }) => unverified) && { unverified: true }),
+			sent: first && describeRequest((authorized ?? first).sent),
+			statusText: record?.head.statusText || undefined,
+			contentType: record && headerValue(record.head.headers, "content-type"),
+			redirects: redirects.length > 0 ? redirects : undefined,
+			unverified: records.some(({ unverified }) => unverified) || undefined,
 		},
 	};
 }
+
+const asText = (headers: Pair[]) => headers.map(({ name, value }) => ({ name, value: fromWire(value) }));
 
 /** Far more than is shown, since the gate may shorten it only after it has hidden the secrets. */
 const REQUEST_BODY_BYTES = 72 * 1024;
@@ -98,11 +92,7 @@ function describeRequest({ method, url, requestTarget, headers, body }: Hop): Se
 		room -= start.length;
 		return isUtf8(start) ? start.toString() : `<${segment.length} bytes>`;
 	});
-	return {
-		line: `${method} ${requestTarget ?? url.href}`,
-		headers: headers.map(({ name, value }) => ({ name, value: fromWire(value) })),
-		...(pieces && { body: pieces.join("") }),
-	};
+	return { line: `${method} ${requestTarget ?? url.href}`, headers: asText(headers), body: pieces?.join("") };
 }
 
 function redirectsIn(hops: HopRecord[]): RedirectRecord[] {
@@ -113,27 +103,22 @@ function redirectsIn(hops: HopRecord[]): RedirectRecord[] {
 	});
 }
 
-function describeAnswer(
-	record: AnsweredHop,
-	redirects: RedirectRecord[],
-	transcript: Transcript,
-	loginNotice?: string,
-): HttpResult {
-	const { journal, plan, reply, diagnostics } = transcript;
+function describeAnswer(record: AnsweredHop, redirects: RedirectRecord[], call: Transcript, login?: Login): HttpResult {
+	const { journal, plan, reply, diagnostics } = call;
 	const { head, sent, receivedBytes, decodedBytes } = record;
 	const { requestState } = journal;
-	const notice = joinNotices(record.notice, reply.notice, loginNotice);
-	const dropped = new Set(journal.records.flatMap((each) => each.dropped ?? []));
+	const dropped = journal.records.flatMap((each) => each.dropped ?? []);
 	const result: HttpResult = {
 		status: head.status,
 		url: sent.url.href,
 		requestState,
-		headers: head.headers.map(({ name, value }) => ({ name, value: fromWire(value) })),
-		...(dropped.size > 0 && { droppedHeaders: [...dropped] }),
-		...((record.uploadPending || record.sentBytes < (sent.body?.length ?? 0)) && { uploadIncomplete: true }),
+		headers: asText(head.headers),
+		droppedHeaders: dropped.length > 0 ? [...new Set(dropped)] : undefined,
+		uploadIncomplete: record.uploadPending || record.sentBytes < (sent.body?.length ?? 0) || undefined,
 		...(reply.failure === undefined && reply.repeats),
-		...(notice && { notice }),
-		...(reply.download && { download: reply.download }),
+		notice: joinNotices(record.notice, reply.notice, login?.notice) || undefined,
+		download: reply.download,
+		...login?.remarks,
 	};
 	const details = plan?.response.details;
 	if (!plan || (details !== "standard" && details !== "diagnostic")) return result;
@@ -147,7 +132,7 @@ function describeAnswer(
 	if (!diagnostics) return result;
 
 	const { method, url, body } = first.sent;
-	const headers = first.sent.headers.map(({ name, value }) => ({ name, value: fromWire(value) }));
+	const headers = asText(first.sent.headers);
 	if (body?.length) headers.push({ name: "Content-Length", value: String(body.length) });
 	const { connection, tls } = diagnostics;
 	return { ...result, request: { method, url: url.href, headers }, redirects, connection, tls };

@@ -14,6 +14,8 @@ export interface ResponsePlan {
 	isDetailsGiven: boolean;
 	/** In the order in which they run. */
 	views: View[];
+	/** The jq filter among them. */
+	filter: string | undefined;
 	/** Whether a filter reads the body, so that neither `maxBytes` nor `discard` may shorten it. */
 	needsWholeBody: boolean;
 	decompress: boolean;

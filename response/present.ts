@@ -1,12 +1,16 @@
 import { webcrypto } from "node:crypto";
 import type { BodyNotes, ShrinkImage } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
+import { isSuccess } from "../support/headers.ts";
 import { startOfText } from "../support/utf8.ts";
 import type { Body } from "../views/body.ts";
-import type { View, ViewScope } from "../views/view.ts";
+import { errorsIn } from "../views/survey.ts";
+import type { ViewScope } from "../views/view.ts";
 import { checkImage } from "./image.ts";
 import type { ResponsePlan } from "./plan.ts";
 import type { FinishedBody } from "./reply.ts";
+
+const NO_BODY: Body = { data: Buffer.alloc(0), format: "text", cut: false, notes: {} };
 
 /** A body, and what its views made of it. */
 export interface Viewed {
@@ -16,19 +20,28 @@ export interface Viewed {
 	/** Why a view did not run, such as `jqError`. */
 	failure?: BodyNotes;
 	/** What a 2xx says of its own errors. */
-	errors?: string;
+	errors?: string | undefined;
+	/** Whether the model did not ask to see the output: a view did not run, or made it for a file. */
+	isUnwanted: boolean;
 }
 
-export async function applyViews(source: Body, views: View[], scope: ViewScope): Promise<Viewed> {
-	let output = source;
+/** With no `scope`, no view may run. Otherwise one runs even if there is no body, so that it can say so. */
+export async function applyViews(body: Body | undefined, { views, filter, download }: ResponsePlan, scope?: ViewScope) {
+	if (!body && !(scope && views.length > 0)) return undefined;
+	const source = body ?? NO_BODY;
+	const viewed: Viewed = { source, output: source, isUnwanted: views.length > 0 };
+	if (!scope) return viewed;
 	for (const view of views) {
 		try {
-			output = await view.apply(output, scope);
+			if (!viewed.failure) viewed.output = await view.apply(viewed.output, scope);
 		} catch (error) {
-			return { source, output, failure: { [`${view.name}Error`]: reasonOf(error) } };
+			viewed.failure = { [`${view.name}Error`]: reasonOf(error) };
 		}
 	}
-	return { source, output };
+	viewed.isUnwanted = viewed.failure !== undefined || (viewed.output !== source && download !== undefined);
+	viewed.errors =
+		source.notes.errors ?? (isSuccess(scope.status ?? 0) ? await errorsIn(source, filter, scope.signal) : undefined);
+	return viewed;
 }
 
 export function cutAt(body: Body, limit = body.data.length): Body {
@@ -39,17 +52,18 @@ export function cutAt(body: Body, limit = body.data.length): Body {
 
 /** Adds the size, the hash if it is wanted, and the image if the body is one. */
 export async function measure(
-	body: Omit<FinishedBody, "bytes">,
+	body: Body,
+	{ source, output, isUnwanted }: Viewed,
 	{ details, mode }: ResponsePlan,
 	shrinkImage: ShrinkImage | undefined,
 ): Promise<FinishedBody> {
 	const measured = body.asSent ?? body.data;
-	const finished: FinishedBody = { ...body, bytes: measured.length };
+	const finished: FinishedBody = { ...body, bytes: measured.length, isViewed: output !== source, isUnwanted };
 	if (details === "standard" || details === "diagnostic") {
 		// Web Crypto hashes in the thread pool.
 		finished.sha256 = Buffer.from(await webcrypto.subtle.digest("SHA-256", measured)).toString("hex");
 	}
 	if (body.format !== "binary" || mode === "base64" || body.cut || body.isWithheld) return finished;
 	const { image, ...notes } = await checkImage(body.data, shrinkImage);
-	return { ...finished, ...(image && { image }), notes: { ...body.notes, ...notes } };
+	return { ...finished, image, notes: { ...body.notes, ...notes } };
 }

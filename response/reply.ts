@@ -23,8 +23,8 @@ export interface Reply {
 export interface FinishedBody extends Body {
 	/** Whether a view made it. */
 	isViewed: boolean;
-	/** Whether the model did not ask to see it: a view failed on it, or it was meant for a file. */
-	isUnwanted?: boolean;
+	/** Whether the model did not ask to see it. */
+	isUnwanted: boolean;
 	bytes: number;
 	sha256?: string;
 	image?: Image;

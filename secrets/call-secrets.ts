@@ -61,7 +61,7 @@ export class CallSecrets {
 		for (const secret of this.sent) {
 			if (!secret.binding) continue;
 			// A server can put what it was sent into its Location.
-			const goesAlong = isFirst || filled.redirect?.trusted || new Redactor().add(secret).finds(hop.url.href);
+			const goesAlong = isFirst || filled.redirect?.trusted || new Redactor([secret]).finds(hop.url.href);
 			const reason = goesAlong && bindingRefusal(secret.binding, hop.url.site, filled);
 			if (reason) return reason;
 		}

@@ -3,6 +3,7 @@ import { aborted, reasonOf } from "../support/errors.ts";
 import type { Body } from "../views/body.ts";
 import { mayBeJson, surveyJson } from "../views/survey.ts";
 import { Dictionary, type Match } from "./dictionary.ts";
+import { allText, mapText } from "./fields.ts";
 import { fitToJson } from "./json-matches.ts";
 import { type Needle, needlesOf, type Secret } from "./needles.ts";
 import { RunFinder } from "./runs.ts";
@@ -10,15 +11,18 @@ import type { Capture } from "./store.ts";
 
 const LONGEST_STALL_MS = 10;
 const REMEMBERED_LISTS = 16;
-const KINDS = ["whole", "runs", "plain"] as const;
+const NO_CAPTURES: Capture[] = [];
 
-type Kind = (typeof KINDS)[number];
-type Finders = Partial<Record<Kind, Pick<Dictionary, "find">>>;
+/** Each finder finds one kind of match: whole secrets, runs of a token, or plain values. */
+type Kind = "whole" | "runs" | "plain";
+type Finders = [Kind, Pick<Dictionary, "find">][];
 
 function findersOf(needles: Needle[]): Finders {
 	const { plain, opaque = [], token } = Object.groupBy(needles, ({ kind }) => kind);
-	const whole = new Dictionary([...opaque, ...(token ?? [])]);
-	return { whole, ...(token && { runs: new RunFinder(token) }), ...(plain && { plain: new Dictionary(plain) }) };
+	const finders: Finders = needles.length > 0 ? [["whole", new Dictionary([...opaque, ...(token ?? [])])]] : [];
+	if (token) finders.push(["runs", new RunFinder(token)]);
+	if (plain) finders.push(["plain", new Dictionary(plain)]);
+	return finders;
 }
 
 // Finders are slow to build, and one call after another has the same secrets.
@@ -36,18 +40,19 @@ const needlesOfCapture = ({ name, value, earlier = [] }: Capture) =>
 
 /** Puts a label, such as `{{name}}`, in place of every secret that it knows. */
 export class Redactor {
-	readonly #captures: Capture[];
-	readonly #secrets: Secret[] = [];
-	#finders: Finders[] | undefined;
+	readonly hasSecrets: boolean = true;
+	readonly #finders: Finders;
+	/** Each body is redacted once, so that it is also written once. */
+	readonly #redacted = new Map<Body, { shown: Body; saved: Body }>();
 
-	constructor(projectCaptures: Capture[] = []) {
-		this.#captures = projectCaptures;
-	}
-
-	add(...secrets: Secret[]): this {
-		this.#secrets.push(...secrets);
-		this.#finders = undefined;
-		return this;
+	constructor(secrets: Secret[], projectCaptures: Capture[] = NO_CAPTURES) {
+		const key = JSON.stringify(secrets, ["name", "value", "isCaptured", "label", "isJoined"]);
+		const own = findersOfSecrets.get(key) ?? findersOf(secrets.flatMap(needlesOf));
+		const shared = findersOfCaptures.get(projectCaptures) ?? findersOf(projectCaptures.flatMap(needlesOfCapture));
+		if (findersOfSecrets.size >= REMEMBERED_LISTS) findersOfSecrets.clear();
+		findersOfSecrets.set(key, own);
+		findersOfCaptures.set(projectCaptures, shared);
+		this.#finders = [...own, ...shared];
 	}
 
 	finds(text: string, keepsPlain = false): boolean {
@@ -56,9 +61,20 @@ export class Redactor {
 
 	redactText(text: string, keepsPlain = false): string {
 		const bytes = Buffer.from(text);
-		const found = KINDS.flatMap((kind) => (kind === "plain" && keepsPlain ? [] : [...this.#find(kind, bytes, true)]));
-		const matches = merge(found.filter((match) => match !== undefined));
-		return matches.length === 0 ? text : replace(bytes, matches).toString();
+		const matches: Match[] = [];
+		for (const [kind, finder] of this.#finders)
+			if (!keepsPlain || kind !== "plain") for (const match of finder.find(bytes, true)) if (match) matches.push(match);
+		return matches.length === 0 ? text : replace(bytes, merge(matches)).toString();
+	}
+
+	/**
+	 * Redacts every string in a result. A name or a path keeps plain values, or the password "cookie" would turn the header
+	 * set-cookie into set-{{pw}}.
+	 */
+	redactFields<Fields>(fields: Fields): Fields {
+		// Most results hold no secret, which one search of all their text can tell.
+		if (!this.finds(allText(fields))) return fields;
+		return mapText(fields, (text, field) => this.redactText(text, field === "name" || field === "path")) as Fields;
 	}
 
 	/**
@@ -67,48 +83,42 @@ export class Redactor {
 	 * the old one, and could not be captured from the file if its start were hidden.
 	 */
 	async redactBody(body: Body, signal?: AbortSignal): Promise<{ shown: Body; saved: Body }> {
-		const [whole = [], runs = [], plain = []] = await this.#search(body, signal);
+		const known = this.#redacted.get(body);
+		if (known) return known;
+		const { whole, runs, plain } = await this.#search(body, signal);
 		const [inFile, others] = body.isWithheld ? [whole, [...runs, ...plain]] : [[...whole, ...runs], plain];
 		const saved = await hide(body, inFile, signal);
-		return { saved, shown: others.length === 0 ? saved : await hide(body, [...inFile, ...others], signal) };
+		const both = { saved, shown: others.length === 0 ? saved : await hide(body, [...inFile, ...others], signal) };
+		this.#redacted.set(body, both);
+		return both;
 	}
 
 	/** The secrets in a body, as the body spells them. */
 	async spellingsIn(body: Body, signal?: AbortSignal): Promise<string[]> {
-		const matches = merge((await this.#search({ ...body, cut: false }, signal)).flat());
+		const matches = merge(Object.values(await this.#search({ ...body, cut: false }, signal)).flat());
 		return [...new Set(matches.map(({ start, end }) => body.data.toString("utf8", start, end)))];
 	}
 
-	async #search({ data, cut }: Body, signal: AbortSignal | undefined): Promise<Match[][]> {
-		const found: Match[][] = [];
-		for (const kind of KINDS) found.push(await gather(this.#find(kind, data, !cut), signal));
+	async #search({ data, cut }: Body, signal: AbortSignal | undefined): Promise<Record<Kind, Match[]>> {
+		const found: Record<Kind, Match[]> = { whole: [], runs: [], plain: [] };
+		for (const [kind, finder] of this.#finders) await gather(finder.find(data, !cut), signal, found[kind]);
 		return found;
-	}
-
-	*#find(kind: Kind, bytes: Buffer, isComplete: boolean): Generator<Match | undefined> {
-		this.#finders ??= this.#buildFinders();
-		for (const finders of this.#finders) yield* finders[kind]?.find(bytes, isComplete) ?? [];
-	}
-
-	#buildFinders(): Finders[] {
-		const key = JSON.stringify(this.#secrets, ["name", "value", "isCaptured", "label", "isJoined"]);
-		const own = findersOfSecrets.get(key) ?? findersOf(this.#secrets.flatMap(needlesOf));
-		const shared = findersOfCaptures.get(this.#captures) ?? findersOf(this.#captures.flatMap(needlesOfCapture));
-		if (findersOfSecrets.size >= REMEMBERED_LISTS) findersOfSecrets.clear();
-		findersOfSecrets.set(key, own);
-		findersOfCaptures.set(this.#captures, shared);
-		return [own, shared];
 	}
 }
 
 /** Gives the body itself when nothing changes. */
-async function hide(body: Body, found: Match[], signal = new AbortController().signal): Promise<Body> {
+async function hide(body: Body, found: Match[], signal: AbortSignal | undefined): Promise<Body> {
+	if (found.length === 0) return body;
 	const { data, notes } = body;
 	let matches = merge(found);
 	const isNew = ({ start, end, label }: Match) =>
 		label !== "" && data.toString("latin1", start, end).replaceAll("\\", "") !== label;
 	const count = matches.filter(isNew).length;
-	const survey = count > 0 && !body.cut && mayBeJson(body) && (await surveyJson(data, signal).catch(reasonOf));
+	const survey =
+		count > 0 &&
+		!body.cut &&
+		mayBeJson(body) &&
+		(await surveyJson(data, signal ?? new AbortController().signal).catch(reasonOf));
 	if (typeof survey === "object" && survey.count > 0) matches = await gather(fitToJson(data, matches), signal);
 	const redacted = matches.length > 0 ? replace(data, matches) : data;
 	if (redacted === data || redacted.equals(data)) return body;
@@ -117,8 +127,7 @@ async function hide(body: Body, found: Match[], signal = new AbortController().s
 }
 
 /** Runs a search without blocking the event loop. An abort ends it, and a timeout does not: what arrived is still saved. */
-async function gather(search: Iterable<Match | undefined>, signal: AbortSignal | undefined): Promise<Match[]> {
-	const matches: Match[] = [];
+async function gather(search: Iterable<Match | undefined>, signal: AbortSignal | undefined, matches: Match[] = []) {
 	let breathedAt = performance.now();
 	for (const match of search) {
 		if (match) matches.push(match);

@@ -6,15 +6,12 @@ export const joinNotices = (...notices: (string | false | undefined)[]) => notic
 
 /** Cuts `notice` and each field that gives a reason, such as `jqError`. They can quote a server's text at any length. */
 export function clipNotices<Fields extends object>(fields: Fields, length = 400): Fields {
-	const notices = Object.entries(fields).filter(
-		([name]) => name.endsWith("Error") || name === "notice" || name === "errors",
-	);
-	return {
-		...fields,
-		...Object.fromEntries(
-			notices.map(([name, text]) => [name, text && clip(text, name === "notice" ? length * 3 : length)]),
-		),
-	};
+	const clipped = { ...fields } as Record<string, string | undefined>;
+	for (const name in clipped) {
+		const text = (name.endsWith("Error") || name === "notice" || name === "errors") && clipped[name];
+		if (text) clipped[name] = clip(text, name === "notice" ? length * 3 : length);
+	}
+	return clipped as Fields;
 }
 
 export const jsonEscape = (text: string) => JSON.stringify(text).slice(1, -1);

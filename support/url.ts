@@ -49,6 +49,9 @@ export function withQuery(url: RequestUrl, query: Pair[]): RequestUrl {
 	return { site: url.site, path: url.path + added, href: url.href + added };
 }
 
+/** Servlets put their session id after a semicolon, so that goes too. */
+export const withoutQuery = (url: string) => url.replace(/([?#]|;\w+=).*/s, "");
+
 function removeDotSegments(path: string): string {
 	if (!path.includes("/.")) return path;
 	const kept: string[] = [];

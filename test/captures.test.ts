@@ -881,3 +881,73 @@ describe("a login that is repeated in its session without its capture", () => {
 		expect([body.json.n, notice]).toEqual([1, undefined]);
 	});
 });
+
+describe("a name that the environment defines", () => {
+	const NAME = "PI_HTTP_TOKEN_3";
+
+	async function sentTo(site, session) {
+		vi.stubEnv(NAME, "of-the-environment");
+		await call({ url: site.url, session, headers: pairs(["A", `{{${NAME}}}`]), secrets: [{ name: NAME }] });
+		return site.requests.at(-1).headers.a;
+	}
+
+	test("is first the user's secret", async () => {
+		useSettings({ secrets: { [NAME]: { hosts: ["127.0.0.1"], file: join(cwd, write("key", REFRESH)) } } });
+		expect(await sentTo(await startSite())).toBe(REFRESH);
+	});
+
+	test("is first the session's capture", async () => {
+		const site = await startSite();
+		await site.logIn(capturing(".token", NAME), { session: "app" });
+		expect(await sentTo(site, "app")).toBe(TOKEN);
+	});
+
+	test("is first what 0.2 captured", async () => {
+		write(`.pi-http-results/http-secret-${NAME}`, "value-from-0.2", { mode: 0o600 });
+		expect(await sentTo(await startSite())).toBe("value-from-0.2");
+	});
+});
+
+test.each([
+	["a session at another origin", "bob", true],
+	["no session", undefined, false],
+	["no session at another origin", undefined, true],
+])("a session's capture does not stand in for a login that got a 401 in %s", async (_title, session, isElsewhere) => {
+	const answer = (request, response) =>
+		(request.url === "/alice" ? reply(`{"token":"${TOKEN}"}`) : reply("no", {}, 401))(request, response);
+	const home = await startServer(answer);
+	await call({ url: `${home.url}/alice`, session: "alice", secrets: capturing() });
+	const { url } = isElsewhere ? await startServer(answer) : home;
+	await call({ url, session, secrets: capturing() });
+	expect((await refusal({ url, session, ...bearer })).message).toContain('"from":"alice"');
+});
+
+test("a call that captures shows nothing of the errors in a 200", async () => {
+	const { url } = await startServer(reply(JSON.stringify({ token: TOKEN, errors: [REFRESH] }), "application/json"));
+	expect(await visible({ url, secrets: capturing(), response: { jq: "length" } })).not.toContain("t0ken");
+});
+
+describe("a capture from a saved body, in a session that the call names,", () => {
+	async function capturedIn(session, site) {
+		const { body } = await site.logIn(capturing(".wrong"));
+		await call({ url: `file://${body.path}`, session, secrets: capturing() });
+	}
+
+	test("serves that session", async () => {
+		const site = await startSite();
+		await capturedIn("app", site);
+		await call({ url: site.url, session: "app", ...bearer });
+		expect(site.requests.at(-1).headers.authorization).toBe(`Bearer ${TOKEN}`);
+	});
+
+	test("serves no call without it", async () => {
+		const site = await startSite();
+		await capturedIn("app", site);
+		expect((await refusal({ url: site.url, ...bearer })).message).toContain('"from":"app"');
+	});
+
+	test("does not go to another origin at which that session is then made", async () => {
+		await capturedIn("app", await startSite());
+		expect((await refusal({ url: (await startSite()).url, session: "app", ...bearer })).code).toBe("HTTP_INVALID_AUTH");
+	});
+});

@@ -650,3 +650,63 @@ test.each(["{{1,2},{3,4}}", "{{ item | upper }}"])("%s in a chain's body is text
 	await call({ url: server.url, chain: [{ url: "/", body: { type: "text", text } }] });
 	expect(`${server.requests[1].body}`).toBe(text);
 });
+
+describe("an item that comes from a withheld reply", () => {
+	const LATER = "second-t0ken-9012";
+	const login = { url: "/login", secrets: capturing };
+
+	/** All that the model and the screen get of a login, and of this call after it. */
+	async function shownBy(second) {
+		api.routes["/login"] = json({ token: TOKEN, keys: [{ id: LATER, other: "third-t0ken-3456" }], ids: [LATER] });
+		api.routes["/echo"] = (request, response) => json({ got: `${request.url} ${request.body}` })(request, response);
+		const { content, details } = await output(chainOf(login, second));
+		return JSON.stringify([content, details]);
+	}
+
+	test("is sent as it came", async () => {
+		await shownBy({ url: "/{{item}}", each: "{{1.ids}}" });
+		expect(api.paths()).toEqual(["/login", `/${LATER}`]);
+	});
+
+	test.each([
+		["the request does not use it", { url: "/b", each: "{{1.ids}}" }],
+		["the request uses only one of its fields", { url: "/echo?id={{item.id}}", each: "{{1.keys}}" }],
+		["it is a part of a typed item", { url: "/echo?id={{item}}", each: ["key-{{1.ids.0}}"] }],
+		["it is echoed from a body", { url: "/echo", each: "{{1.ids}}", body: { type: "text", text: "{{item}}" } }],
+		["it names a file that is missing", { url: "/b", each: "{{1.ids}}", body: { type: "file", path: "{{item}}" } }],
+		["it names a download", { url: "/b", each: "{{1.ids}}", download: { path: "{{item}}" } }],
+	])("is not shown when %s", async (_title, second) => {
+		expect(await shownBy(second)).not.toContain("t0ken");
+	});
+
+	test("is not shown when it is an object, and one of its fields is echoed", async () => {
+		api.routes["/b"] = (request, response) => json({ made: JSON.parse(request.body).id })(request, response);
+		const second = { url: "/b", each: "{{1.keys}}", body: { type: "json", value: "{{item}}" } };
+		expect(await shownBy(second)).not.toContain("t0ken");
+	});
+});
+
+test.each([
+	["a failed search", reply(Buffer.from([0, 1])), { response: { find: "a" } }],
+	["a failed conversion", reply("<html><body></body></html>", "text/html"), { response: { mode: "markdown" } }],
+	["an error in a 200 that has no filter", json({ ok: false, error: "denied" }), {}],
+	["a list that repeats a page", json([1]), { pages: { max: 5, next: "{page: ($page + 1)}" } }],
+])("a chain stops at %s", async (_title, answer, args) => {
+	api.routes["/a"] = answer;
+	expect(await run({ url: "/a", ...args }, "/b")).toMatchObject({ results: [{ status: 200 }], notSent: 1 });
+	expect(api.paths()).not.toContain("/b");
+});
+
+test("a large value that a later filter reads as $prev is given by its size", async () => {
+	api.routes["/a"] = json("x".repeat(1998));
+	const { results } = await run("/a", { url: "/b", response: { jq: "$prev | length" } });
+	expect(results.map(({ body }) => body)).toEqual([{ bytes: 2000 }, { json: 1998 }]);
+});
+
+test("a chain past the budget still shows its last result", async () => {
+	api.routes["/big"] = json("x".repeat(20_000));
+	expect(await run("/big", "/big", "/big", "/201")).toMatchObject({
+		statuses: { 200: 3, 201: 1 },
+		last: { status: 201, body: { json: { path: "/201" } } },
+	});
+});

@@ -471,3 +471,25 @@ describe("what rows show", () => {
 		expect(structuredContent).toEqual({ results: numbers(60).map(row) });
 	});
 });
+
+test("errors in a row's 200 stop a POST", async () => {
+	api.routes["/a"] = json({ errors: ["denied"] });
+	const result = await call(over(["a", "b"], { method: "POST" }));
+	expect([result.notSent, api.paths()]).toEqual([1, ["/a"]]);
+});
+
+test("a typed item that is empty does not send a DELETE to the collection", async () => {
+	await textOf(over(["a", ""], { url: `${api.url}/users/{{item}}`, method: "DELETE" })).catch(() => {});
+	expect(api.paths()).toEqual(["/users/a"]);
+});
+
+test("every row gets the value of the call before as $prev", async () => {
+	const { results } = await call(fedBy(["a", "b"], { response: { jq: '$prev | join("")' } }));
+	expect(results[1].results.map(({ body }) => body.json)).toEqual(["ab", "ab"]);
+});
+
+test("rows whose large values a later call uses are given by their size", async () => {
+	const using = { url: "/z", body: { type: "json", value: "{{1}}" } };
+	const { results } = await call(over(["a", "b"], { query: pairs(["pad", "1000"]), chain: [using] }));
+	expect(results[0].results.map(({ body }) => body)).toEqual(Array(2).fill({ bytes: 1022 }));
+});

@@ -142,3 +142,158 @@ describe("a chain does not read", () => {
 		expect(read("a.json")).toBe('"a-long-token-value"');
 	});
 });
+
+describe("a file that holds a bound secret", () => {
+	const KEY = "a-bound-key-1234";
+	const bind = (source = {}, hosts = ["a.test"]) =>
+		useSettings({ secrets: { KEY: { file: join(cwd, write("in/key", `KEY=${KEY}`)), hosts, ...source } } });
+	const asBase64 = {
+		each: ["key"],
+		secrets: [{ name: "bytes", file: "in/{{item}}", encoding: "base64" }],
+		body: { type: "text", text: "{{bytes}}" },
+	};
+
+	test("is not uploaded as a part", async () => {
+		bind();
+		const body = { type: "multipart", parts: [{ name: "f", content: { type: "file", path: "in/key" } }] };
+		expect((await refusal({ url: api.url, body })).message).toContain("holds KEY");
+	});
+
+	test("is not uploaded through a link", async () => {
+		bind();
+		symlinkSync("in/key", join(cwd, "link"));
+		expect((await refusal({ url: api.url, body: { type: "file", path: "link" } })).message).toContain("holds KEY");
+	});
+
+	test("is not uploaded if the secret is only one of its keys", async () => {
+		bind({ env: "KEY" });
+		expect((await refusal({ url: api.url, body: { type: "file", path: "in/key" } })).message).toContain("holds KEY");
+	});
+
+	test("is not uploaded with the rest of its folder", async () => {
+		bind();
+		const upload = { url: api.url, each: "{{1}}", body: { type: "file", path: "in/{{item}}" } };
+		const { results } = await outcomeOf({ url: "file://in", chain: [upload] });
+		expect([results[0].error.message, paths()]).toEqual([expect.stringContaining("holds KEY"), []]);
+	});
+
+	test("is not read with the rest of its folder", async () => {
+		bind();
+		const { results } = await outcomeOf({
+			url: "file://in",
+			chain: [{ url: "file://in/{{item}}", each: "{{1}}" }, { url: api.url }],
+		});
+		expect(results[0].error.message).toContain("holds KEY");
+	});
+
+	test("does not go to another host as base64 that an item chose", async () => {
+		bind();
+		const { results } = await call({ url: api.url, ...asBase64 });
+		expect([results[0].error.message, paths()]).toEqual([expect.stringContaining("only to its own hosts"), []]);
+	});
+
+	test("is not shown when an item chose it as base64, and its own host echoes it", async () => {
+		bind({}, ["127.0.0.1"]);
+		const echo = await startServer(({ body }, response) => response.end(body));
+		expect(JSON.stringify(await call({ url: echo.url, ...asBase64 }))).not.toContain(btoa(`KEY=${KEY}`));
+	});
+});
+
+describe("a base64 file that is echoed", () => {
+	async function echoed(file, more) {
+		write("in/a", "the text of a file");
+		const echo = await startServer(({ body }, response) => response.end(body));
+		const secrets = [{ name: "bytes", file, encoding: "base64" }];
+		const body = { type: "text", text: "{{bytes}}", ...more };
+		return (await outcomeOf({ url: echo.url, each: ["a"], secrets, body })).body.content;
+	}
+
+	test("is shown if an item chose it", async () => {
+		expect(await echoed("in/{{item}}")).toBe(btoa("the text of a file"));
+	});
+
+	test("is shown inside a word if an item chose it", async () => {
+		expect(await echoed("in/{{item}}", { text: "x{{bytes}}" })).toBe(`x${btoa("the text of a file")}`);
+	});
+
+	test("is hidden if its path was typed", async () => {
+		expect(await echoed("in/a")).toBe("{{bytes}}");
+	});
+});
+
+describe("a hidden name in a file's path", () => {
+	const after = async (value, second) => ({
+		url: (await startServer(reply(JSON.stringify(value), "application/json"))).url,
+		chain: [{ url: api.url, ...second }],
+	});
+	const uploading = (path) => ({ body: { type: "file", path } });
+
+	beforeEach(() => {
+		for (const name of ["in/.env", "in/.git/config", "in/a.txt"]) write(name, "text");
+	});
+
+	test.each([
+		["in/{{1}}", ".env"],
+		["{{1}}", "in/.env"],
+		["in/{{1}}/config", ".git"],
+		["in{{1}}", "/.env"],
+		["{{1.folder}}{{1.name}}", { folder: "in/", name: ".env" }],
+		["{{1}}.env", "in/"],
+	])("is refused in %s when a response gives %j", async (path, value) => {
+		const { error } = await outcomeOf(await after(value, uploading(path)));
+		expect([error?.message, paths()]).toEqual([expect.stringContaining("hidden"), []]);
+	});
+
+	test.each([
+		["a download", { download: { path: "in/{{1}}", overwrite: true } }],
+		["a jar", { cookies: { jarPath: "in/{{1}}" } }],
+		[
+			"a base64 file",
+			{ secrets: [{ name: "f", file: "in/{{1}}", encoding: "base64" }], body: { type: "text", text: "{{f}}" } },
+		],
+	])("is refused for %s when a response gives it", async (_title, second) => {
+		const { error } = await outcomeOf(await after(".env", second));
+		expect([error.message, paths()]).toEqual([expect.stringContaining("hidden"), []]);
+	});
+
+	test.each([
+		["in/a{{1}}", ".txt"],
+		["in/.git/{{1}}", "config"],
+	])("is not seen in %s when a response gives %j", async (path, value) => {
+		expect((await outcomeOf(await after(value, uploading(path)))).status).toBe(200);
+	});
+
+	test("may be a typed item", async () => {
+		expect((await outcomeOf({ url: api.url, each: [".env"], ...uploading("in/{{item}}") })).status).toBe(200);
+	});
+});
+
+describe("the session that a file:// call names", () => {
+	const session = "app";
+	const auth = { type: "bearer", token: "typed-token" };
+	const afterFile = (...chain) => call({ url: `file://${write("a.txt", "a")}`, session, chain });
+	const sentTo = (server) => server.requests.at(-1).headers.authorization;
+
+	test("outlives the chain that starts it", async () => {
+		await afterFile({ url: api.url, auth });
+		await call({ url: "/later", session });
+		expect([paths(), sentTo(api)]).toEqual([["/", "/later"], "Bearer typed-token"]);
+	});
+
+	test("serves a later path, if it exists", async () => {
+		await call({ url: api.url, session, auth });
+		await afterFile({ url: "/me" });
+		expect([paths(), sentTo(api)]).toEqual([["/", "/me"], "Bearer typed-token"]);
+	});
+
+	test("is none at another origin, once it has started", async () => {
+		const other = await startServer();
+		await afterFile({ url: api.url, auth }, { url: other.url });
+		expect(sentTo(other)).toBeUndefined();
+	});
+
+	test("gives way to one that a later call names", async () => {
+		await afterFile({ url: api.url, session: "later", auth }, { url: `${api.url}/me` });
+		expect(sentTo(api)).toBe("Bearer typed-token");
+	});
+});

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, startServer } from "../test-server.ts";
-import { call, failure, pairs, refusal } from "./support/harness.ts";
+import { call, failure, pairs, refusal, trustCa, write } from "./support/harness.ts";
 
 const session = "app";
 const [OLD, NEW] = ["earlier-t0ken-1234", "replacing-value-5678"];
@@ -605,5 +605,67 @@ describe("waiting", () => {
 			refusal({ url: "/", session }),
 		]);
 		expect(error.message).toContain("does not exist yet");
+	});
+});
+
+describe.each([
+	["tls", () => ({ tls: trustCa() })],
+	["cookies that hold a secret", () => ({ cookies: { value: "sid={{token}}" } })],
+	["a cookie file", () => ({ cookies: { file: write("jar", "127.0.0.1\tFALSE\t/\tFALSE\t0\tsid\t1\n") } })],
+	["a header that holds the session's secret", () => ({ headers: pairs(["X-Token", "{{token}}"]) })],
+])("a GET that gives its session %s", (_title, kept) => {
+	beforeEach(() => logIn());
+
+	test("waits for an earlier read", async () => {
+		expect(await arrivalsWhile(api.hold("/a"), { url: "/a" }, { url: "/b", ...kept() })).toEqual(["/a"]);
+	});
+
+	test("holds back a later read", async () => {
+		expect(await arrivalsWhile(api.hold("/a"), { url: "/a", ...kept() }, { url: "/b" })).toEqual(["/a"]);
+	});
+});
+
+test("the cookie of a redirect is stored though the next request is lost", async () => {
+	const server = await startServer(({ url, socket }, response) => {
+		if (url === "/lost") return socket.destroy();
+		response.writeHead(
+			url === "/login" ? 303 : 200,
+			url === "/login" ? { location: "/lost", "set-cookie": "sid=1" } : {},
+		);
+		response.end();
+	});
+	await call({ url: server.url, session });
+	await failure({ url: "/login", session });
+	await call({ url: "/me", session });
+	expect(server.requests.at(-1).headers.cookie).toBe("sid=1");
+});
+
+describe.each([
+	["a chain", { url: "/b", chain: [{ url: "/c", method: "DELETE" }] }],
+	["an each", { url: "/{{item}}", each: ["b"], method: "DELETE" }],
+])("%s that waits to write", (_title, job) => {
+	beforeEach(() => logIn());
+
+	test("is not sent behind a failed login", async () => {
+		const [, { error }] = await batch({ url: "/login?status=401", secrets }, job);
+		expect([error, api.paths()]).toMatchObject([NOT_SENT, ["/login"]]);
+	});
+
+	test("ends at timeoutMs, with nothing sent", async () => {
+		const { error } = await lastWhile(api.hold("/a"), { url: "/a", method: "PUT" }, { ...job, timeoutMs: 100 });
+		expect([error, api.paths()]).toMatchObject([
+			{ code: "HTTP_TIMEOUT", requestState: { outcome: "not_sent" } },
+			["/a"],
+		]);
+	});
+
+	test("leaves its first request only the rest of timeoutMs", async () => {
+		// Either answer alone is in time, and the two together cannot be.
+		const { url } = await startServer((_request, response) => setTimeout(() => response.end(), 700));
+		const [, { results }] = await batch(
+			{ url, method: "PUT", session: "slow" },
+			{ ...job, session: "slow", timeoutMs: 1300 },
+		);
+		expect(outcomes(results)).toEqual(["HTTP_TIMEOUT"]);
 	});
 });

@@ -497,3 +497,54 @@ describe("of a POST", () => {
 		expect((await refusal({ url: (await startPages()).url, ...posting, pages })).message).toContain("next");
 	});
 });
+
+test.each([[[]], [{}]])("a leaf of %j in next's object is the end", async (after) => {
+	const { url } = await startPages({ items: [1], after: "a" }, { items: [2], after });
+	const result = await call({ url, body: { type: "json", value: {} }, pages: { ...pages, next: "{after}" } });
+	expect([result.pages, noticesOf(result)]).toEqual([2, ""]);
+});
+
+test("a leaf of 0 in next's object is not the end", async () => {
+	const server = await startPages({ items: [1], after: 0 }, { items: [2] });
+	await call({ url: server.url, pages: { ...pages, next: "{after}" } });
+	expect(server.targets()).toEqual(["/", "/?after=0"]);
+});
+
+test.each([false, ""])("a leaf of %j in mid-list is left out, while another changes", async (due) => {
+	const server = await startPages({ after: 1, due: "a" }, { after: 2, due }, {});
+	await call({ url: server.url, pages: { ...pages, next: "{after, due}" } });
+	expect(server.targets()).toEqual(["/", "/?after=1&due=a", "/?after=2"]);
+});
+
+test.each([{ errors: ["Too costly"] }, { error: "Too costly" }])(
+	"a page with %j is dropped, and is where to go on",
+	async (fault) => {
+		const { url } = await startPages({ items: [1], after: "a" }, { items: [2], after: "b", ...fault });
+		expect(await call({ url, pages: { ...pages, next: "{after}" }, response: items })).toMatchObject({
+			pages: 1,
+			nextUrl: `${url}/?after=a`,
+			body: { json: [1], notice: NOT_COMPLETE },
+		});
+	},
+);
+
+test("$page does not move while a Retry-After is waited out", async () => {
+	const busy = reply("{}", { "retry-after": "0" }, 429);
+	const server = await startPages({ items: [1] }, busy, { items: [2] }, { items: [] });
+	const { body } = await call({ url: server.url, pages: { ...pages, next: BY_NUMBER }, response: items });
+	expect([body.json, server.targets().join()]).toEqual([[1, 2], "/,/?page=2,/?page=2,/?page=3"]);
+});
+
+test("$page may start at 0", async () => {
+	const server = await startPages({ items: [1] }, { items: [] });
+	await call({ url: `${server.url}/?page=0`, pages: { ...pages, next: BY_NUMBER, start: 0 } });
+	expect(server.targets()).toEqual(["/?page=0", "/?page=1"]);
+});
+
+test("a failed page over 2 KB, which is not filtered, is saved and given by a preview", async () => {
+	const trace = "at a line of the trace\n".repeat(500);
+	const { url } = await startPages({ items: [1] }, reply(trace, "text/plain", 500));
+	const { body } = await call({ url, pages: { ...pages, next: BY_NUMBER }, response: items });
+	expect([typeof body.content, typeof body.preview]).toEqual(["undefined", "string"]);
+	expect(read(body.path)).toBe(trace);
+});

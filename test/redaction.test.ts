@@ -3,6 +3,7 @@ import { describe, expect, test, vi } from "vitest";
 import { Redactor } from "../secrets/redactor.ts";
 import { reply, startServer } from "../test-server.ts";
 import { call, failure, output, pairs, property, read, refusal, useSettings, write } from "./support/harness.ts";
+import { pdfFrom, textAt } from "./support/pdf.ts";
 
 const TOKEN = "Zq7Lw2Xk9Rb4Tn6Vm1Hc8Jd3Fs5Gp0Ya";
 const UUID = "3f2b8c1e-7a4d-4e69-b5c0-91d8e6f7a203";
@@ -323,7 +324,7 @@ describe("a run of a token", () => {
 	});
 
 	test("is hidden as one, wherever it starts and ends", async () => {
-		const redactor = new Redactor().add({ name: "s", value: TOKEN });
+		const redactor = new Redactor([{ name: "s", value: TOKEN }]);
 		const cases = fc.constantFrom("slice", "toUpperCase", "toLowerCase");
 		const holds = (start, extra, change, offset) => {
 			const run = TOKEN.slice(start, start + 12 + extra)[change]();
@@ -657,5 +658,111 @@ describe("a call that captures", () => {
 			const { body } = await call({ url: `file://${await withheld()}`, session, response: { jq: ".renewed" } });
 			expect([body.json, runsIn(body, old)]).toEqual([expect.stringContaining("{{s}}"), []]);
 		});
+	});
+});
+
+describe.each([
+	["XML", "application/xml", `<key>${TOKEN}</key>`],
+	["YAML", "application/yaml", `key: ${TOKEN}`],
+])("a filter over %s", (_format, type, text) => {
+	test("sees the true value, which is hidden in what it gives", async () => {
+		const response = { jq: ".key | [length, .]" };
+		expect((await call({ url: await serving(text, type), ...sending(TOKEN), response })).body.json).toEqual([
+			32,
+			"{{s}}",
+		]);
+	});
+});
+
+test("a secret in a PDF is hidden in its text", async () => {
+	const url = await serving(pdfFrom([{ content: textAt(72, 700, `key ${TOKEN} end`) }]), "application/pdf");
+	const { body } = await call({ url, ...sending(TOKEN), response: { mode: "markdown" } });
+	expect([body.content, runsIn(body)]).toEqual([expect.stringContaining("key {{s}} end"), []]);
+});
+
+test("a cursor that is a secret is sent for the next page as it came", async () => {
+	const server = await startServer(({ url }, response) =>
+		response.end(JSON.stringify({ after: url.includes("after") ? null : TOKEN })),
+	);
+	await call({ url: server.url, ...sending(TOKEN), pages: { max: 3, next: "{after}" } });
+	expect(server.requests[1].url).toContain(`after=${TOKEN}`);
+});
+
+describe("a plain value", () => {
+	test.each(["admin", "4711", "ada@example.test"])("%s is left alone as the end of a longer word", async (value) => {
+		expect(await echoed(value, `at x${value} now`)).toEqual({ content: `at x${value} now` });
+	});
+
+	test("that was captured with no session is hidden only in a call that declares it", async () => {
+		const url = await captured("/orders/12", "at /orders/12 now");
+		const declaring = { query: pairs(["order", "{{s}}"]), secrets: [{ name: "s" }] };
+		expect([(await call({ url, ...declaring })).body.content, (await call({ url })).body.content]).toEqual([
+			"at {{s}} now",
+			"at /orders/12 now",
+		]);
+	});
+});
+
+test.each(["Pässwörd-12", "пароль-Секрет-12"])(
+	"%s, which is not ASCII, is hidden in any letter case",
+	async (value) => {
+		expect((await echoed(value, `${value.toUpperCase()}, ${value.toLowerCase()}`)).content).toBe("{{s}}, {{s}}");
+	},
+);
+
+test.each([
+	["percent-encoded", encodeURIComponent],
+	["escaped for JSON", (text) => text.replaceAll("/", "\\/")],
+	["escaped for HTML", (text) => text.replaceAll("&", "&amp;")],
+	["in base64", btoa],
+])("a password that is %s is hidden in a saved body", async (_how, encode) => {
+	expect(read(await savedPath("open/ses&me1", `at ${encode("open/ses&me1")} now`))).toBe("at {{s}} now");
+});
+
+test.each([UUID, HEX_ID])("the captured id %s is hidden in a saved body", async (id) => {
+	const { body } = await call({ url: await captured(id, `at ${id} now`), ...saving });
+	expect(read(body.sourcePath)).toBe("at {{s}} now");
+});
+
+test("a Basic credential that was typed as a header is hidden", async () => {
+	const credential = `Basic ${btoa("ada:admin")}`;
+	const { body } = await call({ url: await serving(credential), headers: pairs(["Authorization", credential]) });
+	expect(body.content).toBe("Basic [hidden]");
+});
+
+describe("a saved list in which something was hidden", () => {
+	async function save() {
+		const args = { url: await servingJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 }, response: { jq: "length" } };
+		return (await call(args)).body.sourcePath;
+	}
+
+	test("says so when it is filtered", async () => {
+		const { body } = await call({ url: `file://${await save()}`, response: { jq: "length" } });
+		expect(body).toMatchObject({ redactions: 1, notice: expect.stringContaining("hidden") });
+	});
+
+	test("is refused as an upload", async () => {
+		const body = { type: "file", path: await save() };
+		expect((await refusal({ url: await serving("ok"), body })).message).toContain("hidden");
+	});
+});
+
+describe("the saved results of an each, in which something was hidden,", () => {
+	async function save() {
+		const url = await servingJson({ key: TOKEN, rest: "x ".repeat(10_000) });
+		return (await call({ url, ...sending(TOKEN), each: ["a", "b", "c"] })).resultFile.path;
+	}
+
+	test("say so when they are filtered", async () => {
+		const { body } = await call({
+			url: `file://${await save()}`,
+			response: { jq: ".results[0].body.json.key | length" },
+		});
+		expect(body.notice).toEqual(expect.stringContaining("hidden"));
+	});
+
+	test("are refused as an upload", async () => {
+		const body = { type: "file", path: await save() };
+		expect((await refusal({ url: await serving("ok"), body })).message).toContain("hidden");
 	});
 });

@@ -306,7 +306,7 @@ describe("any spelling of a secret", () => {
 		const offsets = fc.oneof(fc.nat(600), fc.integer({ min: 262_100, max: 262_150 }));
 		const holds = (value, spell, offset) => {
 			const [before, after] = [".".repeat(offset), ".".repeat(700)];
-			const redacted = new Redactor().add({ name: "s", value }).redactText(before + spell(value) + after);
+			const redacted = new Redactor([{ name: "s", value }]).redactText(before + spell(value) + after);
 			expect(redacted === `${before}{{s}}${after}`).toBe(true);
 		};
 		await fc.assert(fc.property(awkward, spellings, offsets, holds), property(300));

@@ -468,3 +468,69 @@ describe.each([
 		expect(elsewhere.requests).toEqual([]);
 	});
 });
+
+test("sends its Cookie header that holds a secret with auth of type none", async () => {
+	const first = { auth, secrets, headers: pairs(["Cookie", "given={{key}}"]) };
+	const [, { authorization, cookie }] = await headersOf(first, { auth: { type: "none" } });
+	expect([authorization, cookie]).toEqual([undefined, expect.stringContaining(`given=${KEY}`)]);
+});
+
+test("keeps a header that holds a secret when another in its place gets a 401", async () => {
+	vi.stubEnv("PI_HTTP_OTHER", "the-other-value");
+	const other = { headers: pairs(["X-Key", "{{other}}"]), secrets: [{ name: "other", env: "PI_HTTP_OTHER" }] };
+	const sent = await headersOf({ secrets, headers: pairs(["X-Key", "{{key}}"]) }, { ...other, status: 401 }, {});
+	expect(sent.map((headers) => headers["x-key"])).toEqual([KEY, "the-other-value", KEY]);
+});
+
+describe("a secret that the session lends", () => {
+	const part = (fields) => ({
+		type: "multipart",
+		parts: [{ name: "a", content: { type: "text", value: "1" }, ...fields }],
+	});
+
+	async function sent(args) {
+		const server = await startServer();
+		await call({ url: server.url, session, secrets });
+		await call({ url: "/", session, ...args });
+		return server.requests[1];
+	}
+
+	test.each([
+		["the name of a form's field", { type: "form", entries: pairs(["{{key}}", "1"]) }],
+		["the name of a part", part({ name: "{{key}}" })],
+		["the filename of a part", part({ filename: "{{key}}" })],
+		["a header of a part", part({ headers: pairs(["X-A", "{{key}}"]) })],
+	])("is refused as %s", async (_title, body) => {
+		await later({ secrets });
+		expect((await refusal({ url: "/", session, body })).message).toContain("would put a secret in the body");
+	});
+
+	test("goes into a multipart form as a whole value", async () => {
+		const { body } = await sent({ body: part({ content: { type: "text", value: "{{key}}" } }) });
+		expect(`${body}`.split("\r\n")[3]).toBe(KEY);
+	});
+
+	test("is not meant in JSON text after a backslash", async () => {
+		const { body } = await sent({ body: { type: "json", text: JSON.stringify(["\\{{key}}"]) } });
+		expect(`${body}`).toBe('["{{key}}"]');
+	});
+
+	test("is not meant in a form's whole value after a backslash", async () => {
+		const { body } = await sent({ body: { type: "form", entries: pairs(["a", "\\{{key}}"]) } });
+		expect(decodeURIComponent(body)).toBe("a={{key}}");
+	});
+
+	test("is not meant in auth or cookies after a backslash", async () => {
+		const { headers } = await sent({ auth: { ...auth, token: "\\{{key}}" }, cookies: { value: "a=\\{{key}}" } });
+		expect([headers.authorization, headers.cookie]).toEqual(["Bearer {{key}}", "a={{key}}"]);
+	});
+
+	test("is not meant in a filter after a backslash", async () => {
+		await later({ secrets });
+		expect((await call({ url: "/", session, response: { jq: '"\\{{key}}" | length' } })).body.json).toBe(7);
+	});
+});
+
+test("sends a token that names no secret as text after a backslash", async () => {
+	expect(await authorizations({ auth: { ...auth, token: "\\{{key}}" } })).toEqual(["Bearer {{key}}"]);
+});

@@ -3,7 +3,19 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { reply, startProxy, startServer } from "../test-server.ts";
-import { call, cwd, files, pairs, property, read, sha256, textOf, useSettings, write } from "./support/harness.ts";
+import {
+	call,
+	cwd,
+	files,
+	pairs,
+	property,
+	read,
+	sha256,
+	textOf,
+	trustCa,
+	useSettings,
+	write,
+} from "./support/harness.ts";
 import { scratchFolder } from "./support/scratch.ts";
 
 const KEY = "the-value-of-the-key";
@@ -611,5 +623,47 @@ describe("a placeholder is plain text", () => {
 
 	test("in a file that is sent", async () => {
 		expect(await bodySent({ id: 7 }, { body: { type: "file", path: write("a", TEXT) } })).toBe(TEXT);
+	});
+});
+
+describe("a value also works", () => {
+	test("in find, as plain text", async () => {
+		const { url } = await startServer(reply("a.c abc"));
+		const { results } = await call(given("a.c", { url, response: { find: "{{1}}" } }));
+		expect(results[1].body.matches).toBe(1);
+	});
+
+	test("in a string of poll.until", async () => {
+		const { results } = await call(given("ok", { poll: { until: '. == "{{1}}"' }, timeoutMs: 3000 }));
+		expect(results[1]).toMatchObject({ status: 200, attempts: 1 });
+	});
+
+	test("in a part's name and filename", async () => {
+		const parts = [{ name: "{{1}}", filename: "{{1}}.txt", content: { type: "text", value: "x" } }];
+		expect(await bodySent("a", { body: { type: "multipart", parts } })).toContain('name="a"; filename="a.txt"');
+	});
+
+	test("in a proxy's header", async () => {
+		const proxy = await startProxy({ authorization: "Bearer pass" });
+		const proxyHeaders = pairs(["Proxy-Authorization", "Bearer {{1}}"]);
+		const { results } = await call(given("pass", { url: other.url, connection: { proxy: proxy.url, proxyHeaders } }));
+		expect([results[1].status, proxy.requests.length]).toEqual([200, 1]);
+	});
+
+	test("in the path of a jar", async () => {
+		await sent("a", { url: "/value", cookies: { jarPath: "{{1}}.jar" } });
+		expect(read("a.jar")).toContain("sid");
+	});
+
+	test("in the path of a CA's file", async () => {
+		const { url } = await startServer(undefined, { tls: true });
+		const { results } = await call(given(trustCa().caFile, { url, tls: { caFile: "{{1}}" } }));
+		expect(results[1]).toMatchObject({ status: 200 });
+	});
+
+	test("as $prev in pages.next", async () => {
+		const list = await startServer(({ url }, response) => response.end(JSON.stringify({ url })));
+		await call(given("a", { url: list.url, pages: { max: 2, next: "{after: $prev}" } }));
+		expect(list.requests.map(({ url }) => url)).toEqual(["/", "/?after=a"]);
 	});
 });

@@ -56,7 +56,7 @@ const outlineMarkdown = linearTask(
 export async function survey(body: Body, signal: AbortSignal, shapeBytes?: number): Promise<BodyNotes> {
 	const format = body.cut ? undefined : dataFormatOf(body);
 	const field = body.format === "markdown" && !body.isWithheld ? "outline" : (format || mayBeJson(body)) && "shape";
-	if (!field) return {};
+	if (!field || shapeBytes === 0) return {};
 	try {
 		const text = format
 			? await runTask<string>(DATA_SHAPE, body.data, { format, maxBytes: shapeBytes }, signal)

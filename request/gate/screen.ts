@@ -1,7 +1,7 @@
 import type { Pair, SentRequest } from "../../request-types.ts";
-import type { Redactor } from "../../secrets/redactor.ts";
 import { isCredentialName } from "../../support/credentials.ts";
 import { clip } from "../../support/text.ts";
+import type { Secrecy } from "../secrecy.ts";
 
 const MOST_OF_A_REQUEST = 2000;
 const MOST_OF_AN_EVENT = 300;
@@ -16,14 +16,17 @@ export function gateRequest({ line, headers, body }: SentRequest): SentRequest {
 	return {
 		line: clip(line, MOST_OF_A_REQUEST),
 		headers: headers.map((header) => ({ name: header.name, value: clip(gateValue(header), MOST_OF_A_REQUEST) })),
-		...(body !== undefined && { body: clip(body, MOST_OF_A_REQUEST) }),
+		body: body && clip(body, MOST_OF_A_REQUEST),
 	};
 }
 
 /** The last whole line of a stream, for the screen. */
-export function gateEvent(tail: Buffer, redactor: Redactor | undefined): string | undefined {
+export function gateEvent(tail: Buffer, redactor: Secrecy["redactor"]): string | undefined {
 	// The first and the last piece may each hold half of a secret.
-	const lines = (redactor?.redactText(tail.toString()) ?? tail.toString()).split(/[\r\n]/).slice(1, -1);
+	const lines = redactor
+		.redactText(tail.toString())
+		.split(/[\r\n]/)
+		.slice(1, -1);
 	const line = lines.findLast((each) => /^(data:|[[{])/.test(each));
 	return line && clip(line.replace(/^data: ?/, ""), MOST_OF_AN_EVENT);
 }

@@ -54,6 +54,7 @@ export async function planResponse(
 		maxBytes,
 		maxEvents,
 		views,
+		filter: input.response?.jq,
 		needsWholeBody: views.length > 0 || Boolean(input.poll ?? input.pages ?? captureRequestsOf(input)[0]),
 		headers:
 			(["all", "none"] as const).find((word) => names?.includes(word)) ??

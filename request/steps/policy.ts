@@ -7,7 +7,7 @@ import type { Issues } from "../../support/issues.ts";
 import { unlessAborted } from "../../support/time.ts";
 import { bareHost, isLoopback, portOf } from "../../support/url.ts";
 import type { Preparation } from "../prepare.ts";
-import { redactorFor, toHideIn } from "../to-hide.ts";
+import { redactorFor, toHideIn } from "../secrecy.ts";
 import type { Step } from "./step.ts";
 
 const notAllowed = (host: string) => `${host} is not among allowHosts in the user's settings`;
@@ -55,7 +55,7 @@ export function policyStep(input: HttpInput, call: Preparation): Step {
 				throw new Fault("HTTP_TLS_FAILED", message, { phase: "tls" });
 			}
 			const { signal } = deadline;
-			const label = (await redactorFor(call, toHideIn(call)))?.redactText(site.host) ?? site.host;
+			const label = (await redactorFor(call, toHideIn(call))).redactText(site.host);
 			if (await deadline.excluding(unlessAborted(confirmUnverified(site.host, label, signal), signal))) return hop;
 			throw new Fault("HTTP_TLS_FAILED", `the user did not allow tls.insecure for ${site.host}`, { phase: "tls" });
 		},
