@@ -1,3 +1,4 @@
+import { createRequire } from "node:module";
 import type { ExtensionAPI, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import { hostOf, settingsPath } from "./adapter/host.ts";
 import { type RenderedDetails, rememberForError, renderCall, renderResult } from "./adapter/render.ts";
@@ -14,7 +15,12 @@ import { refusalText } from "./support/tool-error.ts";
 
 const OLDEST_NODE = "22.19.0";
 
-const loadCommand = lazy(() => import("./adapter/command.ts"));
+/** Pi's own jiti reads every import through a Proxy, which takes an eighth of a small call's time. This one does not. */
+const loadCore = lazy(async () => {
+	const { createJiti }: typeof import("jiti") = createRequire(import.meta.url)("jiti");
+	const jiti = createJiti(import.meta.url, { interopDefault: false, moduleCache: false, tryNative: false });
+	return jiti.import<typeof import("./adapter/core.ts")>("./adapter/core.ts");
+});
 
 async function startClient(): Promise<Client> {
 	// Pi 0.73 starts on Node 20, where undici throws on import.
@@ -22,7 +28,7 @@ async function startClient(): Promise<Client> {
 		const message = `pi-http needs Node ${OLDEST_NODE} or later, and Pi is running on Node ${process.versions.node}`;
 		throw new Fault("HTTP_UNSUPPORTED_CAPABILITY", message);
 	}
-	return new (await import("./client/client.ts")).Client();
+	return new (await (await loadCore()).loadClient()).Client();
 }
 
 /** Pi's own check would coerce faulty arguments (null to "null", 3.9 to 3), or echo them with their credentials. */
@@ -54,7 +60,7 @@ function defineTool(
 
 		async execute(toolCallId, params, signal, onUpdate, context) {
 			// Every call awaits this one promise, so the calls reach the client's queue in the model's order.
-			const client = await loadClient().catch((cause: unknown) => Promise.reject(new Error(refusalText(cause))));
+			const client = await loadClient();
 			const onProgress = onUpdate && ((progress: Progress) => onUpdate({ content: [], details: { progress } }));
 			const {
 				text,
@@ -91,11 +97,15 @@ function defineTool(
 }
 
 export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> {
-	const settings = await settingsAtStart(settingsPath());
+	const settings = await settingsAtStart(settingsPath);
 	let client: Client | undefined;
 	const loadClient = lazy(async () => {
-		client = await startClient();
-		return client;
+		try {
+			client = await startClient();
+			return client;
+		} catch (cause) {
+			throw new Error(refusalText(cause));
+		}
 	});
 	const tool = defineTool(settings, loadClient);
 	pi.registerTool({ ...tool, ...(settings.deferred && { exposure: "deferred" }) });
@@ -115,6 +125,7 @@ export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> 
 	pi.registerCommand("http", {
 		description:
 			"List the http tool's sessions, captures and saved files; clean [session] removes them; curl shows the last call",
-		handler: async (args, context) => (await loadCommand()).runHttpCommand(args, context),
+		handler: async (args, context) =>
+			(await (await loadCore()).loadCommand()).runHttpCommand(args, context, settingsPath),
 	});
 }

@@ -1,3 +1,4 @@
+import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import type { Client } from "undici";
 import type { Diagnostics } from "./request-types.ts";
@@ -50,33 +51,18 @@ export class Transport {
 
 	/** Sends `record.sent`, and writes what happens into the record. Resolves when the response's head has arrived. */
 	async send(record: HopRecord): Promise<HopResponse> {
-		const { method, url, requestTarget, headers, body } = record.sent;
+		const { origin } = record.sent.url.site;
 		this.#deadline.signal.throwIfAborted();
-		if (!this.#exchange?.leavesConnectionOpen || this.#line?.route.site.origin !== url.site.origin) this.hangUp();
-		this.#line ??= await this.#planLine(record.sent);
+		if (!this.#exchange?.leavesConnectionOpen || this.#line?.route.site.origin !== origin) this.hangUp();
+		const route = this.#line?.route ?? (await chooseRoute(record.sent, this.#plan, userProxyFor));
 		this.#deadline.signal.throwIfAborted();
-		const { client, route } = this.#line;
 
-		const target = requestTarget ?? url.path;
 		const exchange = new Exchange(record, () => this.#connections.at(-1), this.#deadline.touch);
 		this.#exchange = exchange;
 		this.#mayConnect = record;
-		client.dispatch(
-			{
-				method,
-				path: route.forwarded && target.startsWith("/") ? url.site.origin + target : target,
-				headers: [
-					...flatten(headers),
-					...(route.forwarded ? flatten(route.proxy?.headers ?? []) : []),
-					...(body ? ["Content-Length", String(body.length)] : []),
-				],
-				// undici takes any async iterable, though its types name only streams.
-				body: (body?.open(exchange.isDrained) ?? null) as Buffer | Readable | null,
-				// Left to itself, undici writes "close" for some methods whatever the caller said.
-				...(headerValue(headers, "connection")?.toLowerCase() === "keep-alive" && { reset: false }),
-			},
-			exchange,
-		);
+		this.#clientFor(route)
+			.then((client) => client.dispatch(requestOf(record.sent, route, exchange), exchange))
+			.catch((error: unknown) => exchange.fail(error));
 		const response = await exchange.response;
 		if (route.forwarded && response.record.head.status === 407) {
 			throw new Fault("HTTP_PROXY_FAILED", "the proxy refused the request with status 407", { phase: "proxy" });
@@ -111,26 +97,42 @@ export class Transport {
 		this.#connections.at(-1)?.close();
 	}
 
-	async #planLine(hop: Hop): Promise<Line> {
-		const route = await chooseRoute(hop, this.#plan, userProxyFor);
-		return { route, client: this.#openClient(route) };
+	/** The connection is made first, so that the server takes it up while undici's client is being built. */
+	async #clientFor(route: Route): Promise<Client> {
+		if (!this.#line) {
+			const unused = [await this.#connect(route)];
+			this.#line = { route, client: createClient(route.site, async () => unused.pop() ?? this.#connect(route)) };
+		}
+		return this.#line.client;
 	}
 
-	#openClient(route: Route): Client {
-		return createClient(route.site.origin, async () => {
-			const [record, exchange] = [this.#mayConnect, this.#exchange];
-			// undici reconnects by itself, which would be a hidden retry, and for some errors an endless one.
-			if (!record || exchange?.started) throw notSentAgain();
-			this.#mayConnect = undefined;
-			this.#connections.at(-1)?.close();
-			const connection = new Connection(route, this.#plan, record, this.#observe);
-			this.#connections.push(connection);
-			try {
-				return await connection.open();
-			} catch (error) {
-				exchange?.fail(error);
-				throw CALL_ENDED;
-			}
-		});
+	async #connect(route: Route): Promise<Socket> {
+		const [record, exchange] = [this.#mayConnect, this.#exchange];
+		// undici reconnects by itself, which would be a hidden retry, and for some errors an endless one.
+		if (!record || exchange?.started) throw notSentAgain();
+		this.#mayConnect = undefined;
+		this.#connections.at(-1)?.close();
+		const connection = new Connection(route, this.#plan, record, this.#observe);
+		this.#connections.push(connection);
+		try {
+			return await connection.open();
+		} catch (error) {
+			exchange?.fail(error);
+			throw CALL_ENDED;
+		}
 	}
+}
+
+function requestOf({ method, url, requestTarget, headers, body }: Hop, route: Route, exchange: Exchange) {
+	const target = requestTarget ?? url.path;
+	const length = body ? [{ name: "Content-Length", value: String(body.length) }] : [];
+	return {
+		method,
+		path: route.forwarded && target.startsWith("/") ? url.site.origin + target : target,
+		headers: flatten(headers.concat(route.forwarded ? (route.proxy?.headers ?? []) : [], length)),
+		// undici takes any async iterable, though its types name only streams.
+		body: (body?.open(exchange.isDrained) ?? null) as Buffer | Readable | null,
+		// Left to itself, undici writes "close" for some methods whatever the caller said.
+		reset: headerValue(headers, "connection")?.toLowerCase() === "keep-alive" ? false : undefined,
+	};
 }

@@ -74,7 +74,7 @@ function segmentOf(
 
 function buildMultipart(body: BodyInput, givenType: string | undefined, builder: Builder): BodySource {
 	const { issues } = builder;
-	const given = parseContentType(givenType);
+	const given = parseContentType(givenType ?? "");
 	const givenBoundary = given?.params.get("boundary");
 	const boundary = body.boundary ?? (givenBoundary || `pi-http-${randomBytes(16).toString("hex")}`);
 	if (!/^[\w'()+,./:=? -]{0,69}[\w'()+,./:=?-]$/.test(boundary)) {

@@ -60,6 +60,7 @@ export class Call {
 	readonly #reader: ResponseReader;
 	#transport: Transport | undefined;
 	#plan: CallPlan | undefined;
+	#progress: NodeJS.Timeout | undefined;
 	#hasEnded = false;
 
 	constructor(input: HttpInput, context: CallContext) {
@@ -74,7 +75,7 @@ export class Call {
 	async run(): Promise<{ report: Report; handover: Handover }> {
 		const [input, call, journal] = [this.#input, this.#call, this.#journal];
 		const { context, deadline } = call;
-		const progress = this.#reportProgress();
+		this.#progress = this.#reportProgress();
 		const keeper = new Keeper(input, call, this.#withFileLock);
 		const end = (reply: Reply) =>
 			finish({ ...call, input, plan: this.#plan, reply, journal, diagnostics: this.#transport?.diagnostics }, keeper);
@@ -93,18 +94,20 @@ export class Call {
 		} catch (failure) {
 			return await end(this.#failed(failure));
 		} finally {
-			clearInterval(progress);
 			this.#hasEnded = true;
-			// Closing takes a tenth of a small call's time, so the result is handed over first.
-			setImmediate(() => this.#transport?.hangUp());
 			keeper.leave();
 		}
 	}
 
-	/** Frees the memory slot of a large body, and stops the clock. */
+	/** Frees the memory slot of a large body, stops the clocks and hangs up. */
 	close(): void {
-		this.#call.deadline.dispose();
 		this.#reader.release();
+		// This takes a tenth of a small call's time, so the result is handed over first.
+		setImmediate(() => {
+			clearInterval(this.#progress);
+			this.#call.deadline.dispose();
+			this.#transport?.hangUp();
+		});
 	}
 
 	async #obtain(plan: CallPlan, keeper: Keeper): Promise<Reply> {
@@ -118,11 +121,16 @@ export class Call {
 		}
 		const transport = new Transport(plan.connection, deadline, plan.response.details === "diagnostic");
 		this.#transport = transport;
-		const attempt = (first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply> =>
-			this.#followHops(first, plan, transport, keeper, silenceMs)
-				.finally(() => keeper.afterAttempt(plan, this.#journal))
-				.then((response) => this.#reader.read(response, plan.response, watch?.(response.record)))
-				.catch((failure: unknown) => this.#failed(failure));
+		setImmediate(() => this.#warmUpRedactor(plan).catch(() => {}));
+		const attempt = async (first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply> => {
+			try {
+				const hops = this.#followHops(first, plan, transport, keeper, silenceMs);
+				const response = await hops.finally(() => keeper.afterAttempt(plan, this.#journal));
+				return await this.#reader.read(response, plan.response, watch?.(response.record));
+			} catch (failure) {
+				return this.#failed(failure);
+			}
+		};
 		if (!plan.repeat) return keeper.afterBody(await attempt({ reason: "first", hop: plan.firstHop }), signal);
 
 		const reply = await plan.repeat(plan.firstHop, {
@@ -149,7 +157,7 @@ export class Call {
 		const hops: HopRecord[] = [];
 		for (let proposal = first; ; ) {
 			let { hop } = proposal;
-			for (const step of plan.steps) hop = (await step.before?.({ ...proposal, hop }, hops)) ?? hop;
+			for (const step of plan.steps) if (step.before) hop = await step.before({ ...proposal, hop }, hops);
 			const record = this.#journal.add(proposal, hop);
 			const giveUp = () =>
 				transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
@@ -157,10 +165,10 @@ export class Call {
 			const response = await transport.send(record).finally(() => clearTimeout(silence));
 			hops.push(record);
 			plan.cookies.receive(record.hop, response.record.head.headers);
-			await keeper.afterHead(plan);
+			if (this.#call.session) await keeper.keepCookies(plan);
 
 			let next: Proposal | undefined;
-			for (const step of plan.steps) next ??= await step.after?.(response.record, hops);
+			for (const step of plan.steps) if (step.after) next ??= await step.after(response.record, hops);
 			if (!next) return response;
 			response.cancel();
 			proposal = next;
@@ -169,6 +177,11 @@ export class Call {
 
 	#failed(failure: unknown): Reply {
 		return { record: this.#journal.lastAnswer, failure };
+	}
+
+	/** The first use of a redactor loads its code and builds its tables, which is best done in the wait for the server. */
+	async #warmUpRedactor(plan: RequestPlan): Promise<void> {
+		(await redactorFor(this.#call, toHideIn(this.#call, plan))).redactFields(plan.firstHop.headers);
 	}
 
 	#reportProgress(): NodeJS.Timeout | undefined {

@@ -5,17 +5,20 @@ import { settingsAt } from "../client/settings-at.ts";
 import { inert } from "../output/screen-text.ts";
 import { messageOf } from "../support/errors.ts";
 import { findProjectFile, saveProjectFile } from "../support/results-folder.ts";
-import { settingsPath } from "./host.ts";
 
 const USAGE =
 	"/http lists this project's sessions, captures and saved files. /http clean [session] removes them. /http curl gives the last call for curl.";
 
-export async function runHttpCommand(args: string, context: ExtensionCommandContext): Promise<void> {
+export async function runHttpCommand(
+	args: string,
+	context: ExtensionCommandContext,
+	settingsPath: string,
+): Promise<void> {
 	const { cwd, ui } = context;
 	const [action = "", session, extra] = args.trim().split(/\s+/);
 	try {
 		if (action === "") {
-			const fault = await settingsAt(settingsPath()).then(
+			const fault = await settingsAt(settingsPath).then(
 				() => "",
 				(error: unknown) => `\nSettings: ${messageOf(error)}`,
 			);

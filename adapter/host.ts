@@ -14,7 +14,7 @@ const shrinkImage: ShrinkImage = async ({ data, mimeType }) => {
 };
 
 /** The settings are in the user's folder alone: a project that could set them could run commands. */
-export const settingsPath = () => join(pi.getAgentDir(), "pi-http.json");
+export const settingsPath = join(pi.getAgentDir(), "pi-http.json");
 
 /** Pi's shell, by the user's own `shellPath`. A project's is ignored, since it would see every secret's command. */
 function shell(): Shell {
@@ -24,12 +24,14 @@ function shell(): Shell {
 	return { ...config, commandVariable: (pi as { SHELL_COMMAND_ENV_VAR?: string }).SHELL_COMMAND_ENV_VAR };
 }
 
+const { DEFAULT_MAX_BYTES: outputBudget, withFileMutationQueue: withFileLock } = pi;
+
 /** What the client needs of Pi. */
 export const hostOf = ({ cwd, hasUI, ui }: pi.ExtensionContext): Host => ({
 	cwd,
-	settingsPath: settingsPath(),
-	outputBudget: pi.DEFAULT_MAX_BYTES,
-	withFileLock: pi.withFileMutationQueue,
+	settingsPath,
+	outputBudget,
+	withFileLock,
 	shell,
 	shrinkImage,
 	confirm: hasUI ? async (title, message, signal) => ui.confirm(title, inertLine(message), { signal }) : undefined,

@@ -25,7 +25,8 @@ async function start() {
 	module.enableCompileCache(join(cache, "v8"));
 	// Required and not imported, which is quicker for CommonJS code.
 	const { createJiti } = /** @type {typeof import("jiti")} */ (module.createRequire(import.meta.url)("jiti"));
-	const jiti = createJiti(import.meta.url, { fsCache: join(cache, "jiti"), tryNative: false });
+	// With interopDefault, every import would be read through a Proxy, which is slow.
+	const jiti = createJiti(import.meta.url, { fsCache: join(cache, "jiti"), interopDefault: false, tryNative: false });
 	const { main } = /** @type {typeof import("./main.ts")} */ (await jiti.import("./main.ts"));
 	await main(process.argv.slice(2));
 }

@@ -149,7 +149,7 @@ export interface CaptureRequest {
 	filter: string;
 }
 
-export const captureRequestsOf = ({ secrets = [] }: HttpInput): CaptureRequest[] =>
-	secrets.flatMap(({ name, capture }) => (capture === undefined ? [] : { name, filter: capture }));
+export const captureRequestsOf = ({ secrets }: HttpInput): CaptureRequest[] =>
+	secrets?.flatMap(({ name, capture }) => (capture === undefined ? [] : { name, filter: capture })) ?? [];
 
 export const methodOf = ({ method, body }: HttpInput) => method?.toUpperCase() ?? (body ? "POST" : "GET");

@@ -35,23 +35,22 @@ export function minimalText(report: Report, shown: HttpResult, json: string | un
 		isOutputSaved || isEmpty || json !== undefined || report.body?.isViewed === true || body?.shape !== undefined;
 	const isBytes = (download?.saved === true && !isOutputSaved) || report.body?.format === "binary";
 	const essential = minimalHeaders(shown, report, { impliesType, isBytes });
-	const via = clip(
-		report.display.redirects?.map((hop) => `${hop.status} ${hop.location}`).join(", ") ?? "",
-		MAX_VIA_LENGTH,
-	);
 	const text = JSON.stringify({
 		status,
-		...(report.asked.isRedirected && { url }),
+		url: report.asked.isRedirected ? url : undefined,
 		// Which redirect went wrong is the next thing that a model would ask.
-		...(via !== "" && (status ?? 0) >= 400 && { via }),
-		...(essential.length > 0 && { headers: essential }),
+		via: (status ?? 0) >= 400 ? viaOf(report) : undefined,
+		headers: essential.length > 0 ? essential : undefined,
 		...near(notices),
-		...(download && { download: near(minimalDownload(download, report)) }),
-		...(hasBody && { body: { ...facts, ...(json !== undefined && { json: 0 }) } }),
-		...(resultFile && { resultFile: near(resultFile) }),
+		download: download && near(minimalDownload(download, report)),
+		body: json === undefined ? (hasBody ? facts : undefined) : { ...facts, json: 0 },
+		resultFile: resultFile && near(resultFile),
 	});
 	return json === undefined ? text : `${text.slice(0, -'"json":0}}'.length)}${json}}}`;
 }
+
+const viaOf = ({ display: { redirects } }: Report) =>
+	redirects && clip(redirects.map((hop) => `${hop.status} ${hop.location}`).join(", "), MAX_VIA_LENGTH);
 
 function minimalDownload(download: DownloadResult, { asked }: Report): object {
 	if (download.saved && asked.gaveHash) return { ...download, sha256: undefined, verified: true };
@@ -76,8 +75,11 @@ function minimalBody(body: BodyResult, isEmbedded: boolean, isCut: boolean): Bod
 
 export function withNearPaths<Fields extends object>(fields: Fields, cwd: string): Fields {
 	const start = cwd.endsWith(sep) ? cwd : cwd + sep;
-	const paths = Object.entries(fields).filter(([name, path]) => /path$/i.test(name) && path?.startsWith(start));
-	// One that starts with ~ or $ would be refused when it is given back.
-	const near = paths.map(([name, path]) => [name, path.slice(start.length).replace(/^[~$]/, "./$&")]);
-	return { ...fields, ...Object.fromEntries(near) };
+	const near = { ...fields } as Record<string, string | undefined>;
+	for (const name in near) {
+		const path = name === "path" || name.endsWith("Path") ? near[name] : undefined;
+		// One that starts with ~ or $ would be refused when it is given back.
+		if (path?.startsWith(start)) near[name] = path.slice(start.length).replace(/^[~$]/, "./$&");
+	}
+	return near as Fields;
 }

@@ -2,6 +2,7 @@ import { type Filling, namesIn, originPartOf, Placeholders, textOf, type Use } f
 import type { HttpInput, SecretInput } from "../input/schema.ts";
 import type { Values } from "../input/values.ts";
 import { CallSecrets } from "../secrets/call-secrets.ts";
+import { stringsIn } from "../secrets/fields.ts";
 import type { Secret } from "../secrets/needles.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { MAX_LENGTH } from "../secrets/sources.ts";
@@ -19,13 +20,6 @@ const VALUE_AS_WRITTEN = /(?<!\\)\{\{ ?(\d+|item)([.[][^{}]*)? ?\}\}/g;
 /** A value that is too large to be a key, such as a file sent as base64, is data and is not redacted. */
 const isHideable = ({ value, isData }: Secret & { isData?: boolean }) =>
 	!isData && value !== "" && value.length <= MAX_LENGTH;
-
-/** A value's text, and each string inside it, since a server may echo one field of an object. */
-const textsIn = (value: unknown = ""): string[] => [
-	textOf(value),
-	...(typeof value === "object" && value !== null ? Object.values(value).flatMap(stringsIn) : []),
-];
-const stringsIn = (value: unknown) => textsIn(value).slice(typeof value === "string" ? 0 : 1);
 
 /** Decides what each placeholder of one call stands for: a secret, a value of its job, plain text, or a mistake. */
 export class Filler {
@@ -124,8 +118,15 @@ export class Filler {
 		const { loaded } = this.secrets;
 		const forms = this.placeholders.uses.flatMap((use): Secret[] => {
 			const { name, member, spot, before, after } = use;
-			if (this.#values?.isWithheld(name))
-				return textsIn(this.fillingOf(use)?.value).map((value) => ({ name: name + member, value, isCaptured: true }));
+			if (this.#values?.isWithheld(name)) {
+				// A server may echo one field of an object.
+				const whole = this.fillingOf(use)?.value ?? "";
+				return [...stringsIn([textOf(whole), whole])].map((value) => ({
+					name: name + member,
+					value,
+					isCaptured: true,
+				}));
+			}
 			const { value = "", isCaptured, isData } = loaded.get(name) ?? {};
 			if (isData) return [];
 			const isJoined = /(\w|\}\})$/.test(before) || /^(\w|\{\{)/.test(after);

@@ -27,8 +27,9 @@ export class Keeper {
 		this.#call = call;
 	}
 
-	async afterHead({ firstHop, cookies }: RequestPlan): Promise<void> {
-		const received = this.#call.session ? await cookies.takeForSession(firstHop) : [];
+	/** For a call in a session, as soon as each response's headers have arrived. */
+	async keepCookies({ firstHop, cookies }: RequestPlan): Promise<void> {
+		const received = await cookies.takeForSession(firstHop);
 		if (received.length > 0) this.#try(() => this.#call.session?.keepCookies(firstHop.url.site.origin, received));
 	}
 

@@ -39,7 +39,7 @@ type Coding = keyof typeof DECODERS;
 
 /** The known codings, in the order in which to undo them. Servers also put "identity", "none" or a charset here. */
 export function codingsOf({ headers }: ResponseHead, header: "content-encoding" | "transfer-encoding"): Coding[] {
-	const named = headerValues(headers, header).flatMap((value) => value.toLowerCase().split(","));
+	const named = headerValues(headers, header).join().toLowerCase().split(",");
 	return named
 		.map((coding) => coding.trim())
 		.filter((coding): coding is Coding => Object.hasOwn(DECODERS, coding))

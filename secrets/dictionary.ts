@@ -103,7 +103,6 @@ export class Dictionary {
 	}
 
 	#nextCandidate(bytes: Buffer, from: number, to: number): number {
-		// Copy the import to a local: jiti reads imports through a proxy, which is far too slow to do for each byte.
 		const [screen, shift, ahead] = [this.#screen, this.#shift, SHORTEST_NEEDLE - 1];
 		let four = bytes.readUIntBE(from, ahead);
 		for (let at = from; at < to; at++) {

@@ -1,12 +1,12 @@
 /** The fields of a result that hold our own words, and no text from a server. */
 const OWN_FIELDS = /^(outcome|code|phase|sha256|captured|jqInput)$/;
 
-/** Every string in a value, one to a line. */
-export function allText(value: unknown): string {
-	if (typeof value === "string") return `${value}\n`;
-	let text = "";
-	if (typeof value === "object" && value !== null) for (const item of Object.values(value)) text += allText(item);
-	return text;
+/** Every string in a value. */
+export function stringsIn(value: unknown, strings = new Set<string>()): Set<string> {
+	if (typeof value === "string") strings.add(value);
+	else if (typeof value === "object" && value !== null)
+		for (const item of Object.values(value)) stringsIn(item, strings);
+	return strings;
 }
 
 /** A copy of a value, with each string changed but for our own. `change` also gets the name of the string's field. */

@@ -3,7 +3,7 @@ import { aborted, reasonOf } from "../support/errors.ts";
 import type { Body } from "../views/body.ts";
 import { mayBeJson, surveyJson } from "../views/survey.ts";
 import { Dictionary, type Match } from "./dictionary.ts";
-import { allText, mapText } from "./fields.ts";
+import { mapText, stringsIn } from "./fields.ts";
 import { fitToJson } from "./json-matches.ts";
 import { type Needle, needlesOf, type Secret } from "./needles.ts";
 import { RunFinder } from "./runs.ts";
@@ -73,7 +73,7 @@ export class Redactor {
 	 */
 	redactFields<Fields>(fields: Fields): Fields {
 		// Most results hold no secret, which one search of all their text can tell.
-		if (!this.finds(allText(fields))) return fields;
+		if (!this.finds([...stringsIn(fields)].join("\n"))) return fields;
 		return mapText(fields, (text, field) => this.redactText(text, field === "name" || field === "path")) as Fields;
 	}
 

@@ -1,16 +1,20 @@
 import { isUtf8 } from "node:buffer";
 import { MIMEType } from "node:util";
 import type { Pair } from "../request-types.ts";
+import { orUndefined } from "./errors.ts";
 import type { Issues } from "./issues.ts";
+import { repeated } from "./lazy.ts";
 
 const NON_ASCII = /[^\0-\x7f]/;
 
 export const isToken = (text: string) => /^[\w!#$%&'*+.^`|~-]+$/.test(text);
 
-export const isNamed = (header: Pair, lowerCaseName: string) => header.name.toLowerCase() === lowerCaseName;
+export const isNamed = ({ name }: Pair, lowerCaseName: string) =>
+	name.length === lowerCaseName.length && name.toLowerCase() === lowerCaseName;
 
 export function headerValue(headers: Pair[], lowerCaseName: string): string | undefined {
-	return headers.find((header) => isNamed(header, lowerCaseName))?.value;
+	for (const header of headers) if (isNamed(header, lowerCaseName)) return header.value;
+	return undefined;
 }
 
 export function headerValues(headers: Pair[], lowerCaseName: string): string[] {
@@ -38,13 +42,7 @@ export function checkHeaders(headers: Pair[], path: string, issues: Issues): voi
 	});
 }
 
-export function parseContentType(value: string | undefined): MIMEType | undefined {
-	try {
-		return value ? new MIMEType(value) : undefined;
-	} catch {
-		return undefined;
-	}
-}
+export const parseContentType = repeated((value: string) => orUndefined(() => new MIMEType(value)));
 
 export const basicCredential = (username: string, password: string) =>
 	`Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;

@@ -14,13 +14,13 @@ const undici: { version: string } = load("undici/package.json");
 const UndiciClient: typeof Client = load("undici/lib/dispatcher/client.js");
 
 /** An undici client that gets its sockets from `connect`. Its own timers are off: they are coarse, and the call has its own. */
-export function createClient(origin: string, connect: () => Promise<Socket>): Client {
+export function createClient(site: URL, connect: () => Promise<Socket>): Client {
 	// An override or a broken install can supply an older one. It never calls our handlers, so every call would hang.
 	if (Number.parseInt(undici.version, 10) < OLDEST_UNDICI) {
 		const message = `pi-http needs undici ${OLDEST_UNDICI}, and found ${undici.version}; reinstall it with its own dependencies`;
 		throw new Fault("HTTP_UNSUPPORTED_CAPABILITY", message, { phase: "prepare" });
 	}
-	const client = new UndiciClient(origin, {
+	const client = new UndiciClient(site, {
 		headersTimeout: 0,
 		bodyTimeout: 0,
 		maxHeaderSize: MAX_HEADER_BYTES,
@@ -37,4 +37,8 @@ export function createClient(origin: string, connect: () => Promise<Socket>): Cl
 }
 
 /** The one form in which undici keeps the case, order and repeats of headers. */
-export const flatten = (headers: Pair[]) => headers.flatMap(({ name, value }) => [name, value]);
+export function flatten(headers: Pair[]): string[] {
+	const flat: string[] = [];
+	for (const { name, value } of headers) flat.push(name, value);
+	return flat;
+}

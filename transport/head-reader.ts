@@ -8,6 +8,13 @@ const MAX_INTERIM_RESPONSES = 100;
 const HEAD_END = /\n\r{0,2}\n/;
 const LONGEST_HEAD_END = 4;
 const PROTOCOL = "HTTP/";
+const OTHER_FIELDS = "(?:(?!content-length:|transfer-encoding:)[\\w-]+:[ -~]*\r\n)*";
+const FRAMING = "(?:content-length: (?:0|[1-9]\\d{0,14})|transfer-encoding: chunked)\r\n";
+/** A final head that needs no mending. */
+const USUAL_HEAD = new RegExp(
+	`^.{5}1\\.[01] [2-9]\\d\\d [ -~]*\r\n${OTHER_FIELDS}(?:${FRAMING}${OTHER_FIELDS})?\r\n$`,
+	"i",
+);
 
 export const TOO_LARGE = `the response's headers are over the limit of ${MAX_HEADER_BYTES / 1024} KiB`;
 
@@ -42,6 +49,8 @@ export class HeadReader {
 
 	/** Gives the head once it is whole. Throws a Fault when there will be none. */
 	take(chunk: Buffer): FinalHead | undefined {
+		const usual = this.#text === "" && this.#blankBytes + this.#interimResponses === 0 && usualHeadOf(chunk);
+		if (usual) return usual;
 		for (let unread = chunk.toString("latin1"); unread !== ""; ) {
 			if (this.#text === "") unread = this.#skipBlankLines(unread);
 			const end = HEAD_END.exec(this.#tail + unread);
@@ -82,6 +91,14 @@ export class HeadReader {
 		if (fault) throw fault;
 		this.#text = this.#tail = "";
 	}
+}
+
+/** Nearly every head comes whole and is plainly fine, and taking it apart would add a twentieth to a small call. */
+function usualHeadOf(chunk: Buffer): FinalHead | undefined {
+	const text = chunk.toString("latin1", 0, Math.min(chunk.indexOf("\r\n\r\n") + 4, MAX_HEADER_BYTES));
+	if (!text.startsWith(PROTOCOL) || !USUAL_HEAD.test(text)) return undefined;
+	const version = text.startsWith("HTTP/1.0") ? "1.0" : "1.1";
+	return { text, version, status: Number(text.slice(9, 12)), isMended: false, rest: chunk.subarray(text.length) };
 }
 
 /**

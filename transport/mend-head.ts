@@ -12,9 +12,6 @@ const FIELD_LINE = /^([\w!#$%&'*+.^`|~-]+)[ \t]*:(.*)$/s;
 const CONTROLS = /[^\t\x20-\x7e\x80-\xff]/g;
 /** Unlike `trim`, this leaves the byte 0xA0. */
 const PADDING = /^[ \t]+|(?<![ \t])[ \t]+$/g;
-const FRAMING = /^(content-length|transfer-encoding):.*/gim;
-const USUAL_FRAMING = /^(content-length: (0|[1-9]\d{0,14})|transfer-encoding: chunked)?$/i;
-const STRICT_LINES = /^HTTP\/1\.[01] [1-9]\d\d [ -~]*\r\n(?:[\w-]+:[ -~]*\r\n)*\r\n$/;
 const LENGTH = /^content-length:/i;
 const CODINGS = /^transfer-encoding:/i;
 
@@ -31,9 +28,6 @@ export const hasBody = (method: string, status: number) =>
  * form comes back the same. Throws a Fault when it is no head at all, or when the body's length is in doubt.
  */
 export function mendHead(head: string, method: string): MendedHead {
-	// Nearly every head is plainly fine, and taking it apart would add 3% to a small call.
-	if (STRICT_LINES.test(head) && USUAL_FRAMING.test(head.match(FRAMING)?.join() ?? ""))
-		return { text: head, version: head.startsWith("HTTP/1.0") ? "1.0" : "1.1", status: Number(head.slice(9, 12)) };
 	const [statusLine = "", ...lines] = head.split("\n").map((line) => line.replace(/(?<!\r)\r+$/, ""));
 	const [, number, code, reason = ""] = STATUS_LINE.exec(statusLine) ?? [];
 	if (!code) throw noStatusLine();

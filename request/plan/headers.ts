@@ -66,7 +66,8 @@ export function planHeaders(
 		headers.push({ name: header.name, value, holdsSecret: holdingSecrets?.has(header) ?? false });
 	}
 	addCookies(headers, input.cookies?.value, issues);
-	return headers.map((header) => ({ ...header, value: toWire(header.value) }));
+	for (const header of headers) header.value = toWire(header.value);
+	return headers;
 }
 
 function checkProtocolRules(headers: Pair[], offersHttp2: boolean, issues: Issues): void {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { closeServers } from "../../test-server.ts";
@@ -17,10 +17,11 @@ beforeEach(() => {
 
 /** Replaces the user's settings, and gives their folder. */
 export function useSettings(settings) {
-	const folder = scratchFolder();
+	const folder = process.env.PI_CODING_AGENT_DIR;
+	rmSync(folder, { recursive: true, force: true });
+	mkdirSync(folder, { recursive: true });
 	const isText = typeof settings === "string" || Buffer.isBuffer(settings);
 	writeFileSync(join(folder, "pi-http.json"), isText ? settings : JSON.stringify(settings));
-	vi.stubEnv("PI_CODING_AGENT_DIR", folder);
 	return folder;
 }
 
