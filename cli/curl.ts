@@ -48,8 +48,8 @@ class CurlWriter {
 	}
 
 	#lineOf(given: HttpInput, item: string | undefined): string | undefined {
-		if (isFileUrl(given.url)) return void this.notes.add("A call that reads a saved body sends no request.");
 		const slot = this.#sessionOf(given);
+		if (isFileUrl(given.url)) return void this.notes.add("A call that reads a file sends no request.");
 		const session = slot && new Session(slot, given);
 		const input = session ? this.#issues.attempt("session", () => session.open()) : given;
 		if (!input) return undefined;
@@ -99,7 +99,7 @@ class CurlWriter {
 		const isMeant = (slot: SessionSlot) =>
 			session
 				? slot.name === session
-				: isPathUrl(url) || originPartOf(url).includes("{{") || slot.read()?.origin === origin;
+				: isPathUrl(url) || originPartOf(url).includes("{{") || (slot.read()?.origin ?? origin) === origin;
 		const stored = () =>
 			session ? this.#issues.attempt("session", () => new Store(this.#cwd).session(session).read()) : undefined;
 		const startsChain = this.#calls.length > 1 && this.#sessions.length === 0;

@@ -203,3 +203,10 @@ test.each([
 ])("of %j, a comment says that curl cannot do %s", (args, field) => {
 	expect(printed({ url: "http://a.test", ...args })).toContain(`# curl cannot do ${field}`);
 });
+
+test("a chain that starts from a file keeps the session that its first call names", async () => {
+	const server = await startServer();
+	await call({ url: server.url, session: "app", headers: [{ name: "X-Team", value: "a", keep: true }] });
+	await runIn("sh", { url: "file://ids.txt", session: "app", chain: [{ url: "/me" }] });
+	expect([server.requests[1].url, server.requests[1].headers["x-team"]]).toEqual(["/me", "a"]);
+});
