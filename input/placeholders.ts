@@ -5,6 +5,7 @@ import type { BodyInput, HttpInput } from "./schema.ts";
 
 const PLACEHOLDER = /(\\{0,4})\{\{( ?)(\w+)([.[][^{}\s"\\]*)?( ?)\}\}/g;
 const URL_PARTS = /^\s*(\{\{[^{}]+\}\})?((?:[^/]*\/\/)?[^/?#]*)([^?#]*)(.*)/s;
+const NEARBY = 8;
 const JSON_STRING = /"((?:[^"\\]|\\.)*)"(\s*:)?/g;
 
 export const isLonePlaceholder = (text: string) => /^\{\{[^{}]+\}\}$/.test(text);
@@ -25,7 +26,7 @@ export interface Use {
 	spot: Spot;
 	/** The input's field, for messages. */
 	field: string;
-	/** The text on either side of it, up to a few characters. In a file's path, `before` is all that is filled so far. */
+	/** The text on either side of it, up to a few characters. In a file's path, `before` is already filled in. */
 	before: string;
 	after: string;
 	/** Written as `{{ name }}`, which is never filled. */
@@ -117,7 +118,7 @@ export class Placeholders {
 		for (const match of text.matchAll(PLACEHOLDER)) {
 			const [written, slashes = ""] = match;
 			const use = this.#useOf(match, spot);
-			if (spot === "file") use.before = filled + text.slice(done, match.index) + slashes;
+			if (spot === "file") use.before = (filled + text.slice(done, match.index) + slashes).slice(-NEARBY);
 			// In a file's path, a backslash is Windows' separator.
 			const isEscaped = spot !== "file" && slashes.endsWith(backslash) && this.#fillings.isActive(use);
 			const lead = isEscaped ? slashes.slice(backslash.length) : slashes;
@@ -140,7 +141,7 @@ export class Placeholders {
 	#useOf(match: RegExpExecArray, spot: Spot): Use {
 		const { 0: written, 1: slashes = "", 2: space, 3: name = "", 4: member = "", 5: lastSpace, index, input } = match;
 		const [start, end] = [index + slashes.length, index + written.length];
-		const [before, after] = [input.slice(Math.max(0, start - 8), start), input.slice(end, end + 8)];
+		const [before, after] = [input.slice(Math.max(0, start - NEARBY), start), input.slice(end, end + NEARBY)];
 		return { name, member, spot, field: this.#field, before, after, isSpaced: Boolean(space || lastSpace) };
 	}
 

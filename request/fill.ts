@@ -2,7 +2,6 @@ import { type Filling, namesIn, originPartOf, Placeholders, textOf, type Use } f
 import type { HttpInput, SecretInput } from "../input/schema.ts";
 import type { Values } from "../input/values.ts";
 import { CallSecrets } from "../secrets/call-secrets.ts";
-import { stringsIn } from "../secrets/fields.ts";
 import type { Secret } from "../secrets/needles.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { MAX_LENGTH } from "../secrets/sources.ts";
@@ -118,15 +117,8 @@ export class Filler {
 		const { loaded } = this.secrets;
 		const forms = this.placeholders.uses.flatMap((use): Secret[] => {
 			const { name, member, spot, before, after } = use;
-			if (this.#values?.isWithheld(name)) {
-				// A server may echo one field of an object.
-				const whole = this.fillingOf(use)?.value ?? "";
-				return [...stringsIn([textOf(whole), whole])].map((value) => ({
-					name: name + member,
-					value,
-					isCaptured: true,
-				}));
-			}
+			if (this.#values?.isWithheld(name))
+				return [{ name: name + member, value: textOf(this.fillingOf(use)?.value ?? ""), isCaptured: true }];
 			const { value = "", isCaptured, isData } = loaded.get(name) ?? {};
 			if (isData) return [];
 			const isJoined = /(\w|\}\})$/.test(before) || /^(\w|\{\{)/.test(after);

@@ -25,12 +25,12 @@ export interface Viewed {
 	isUnwanted: boolean;
 }
 
-/** With no `scope`, no view may run. Otherwise one runs even if there is no body, so that it can say so. */
+/** `scope` is left out for a failed or partial reply, on which no view runs. A view with no body runs, to say so. */
 export async function applyViews(body: Body | undefined, { views, filter, download }: ResponsePlan, scope?: ViewScope) {
 	if (!body && !(scope && views.length > 0)) return undefined;
 	const source = body ?? NO_BODY;
-	const viewed: Viewed = { source, output: source, isUnwanted: views.length > 0 };
-	if (!scope) return viewed;
+	if (!scope) return { source, output: source, isUnwanted: views.length > 0 };
+	const viewed: Viewed = { source, output: source, isUnwanted: false };
 	for (const view of views) {
 		try {
 			if (!viewed.failure) viewed.output = await view.apply(viewed.output, scope);

@@ -1,8 +1,10 @@
 // Decides what is hidden of a secret, and where. The table in docs/secrets.md has the same rules.
 import { unescape as percentDecode } from "node:querystring";
 import { isCredentialName } from "../support/credentials.ts";
+import { orUndefined } from "../support/errors.ts";
 import { jsonEscape } from "../support/text.ts";
 import { withScheme } from "../support/url.ts";
+import { stringsIn } from "./fields.ts";
 
 export const SHORTEST_NEEDLE = 4;
 const WORD_LENGTH = 12;
@@ -73,7 +75,7 @@ export function needlesOf({
 	const texts: [string, Needle["kind"]][] = url
 		? spellingsOfUrl(value, url).map((text) => [text, "plain"])
 		: [[value, bare !== value && kind === "token" ? "opaque" : kind]];
-	for (const part of url ? credentialsInUrl(url, isCaptured) : [bare, ...credentialsInText(value)])
+	for (const part of url ? credentialsInUrl(url, isCaptured) : [bare, ...credentialsInText(value, isCaptured)])
 		if (part !== value) texts.push([part, kindOf(part)]);
 	return [
 		// A label matches itself, so that a second redaction leaves it whole, and Markdown's escapes in it are undone.
@@ -109,12 +111,14 @@ function credentialsInUrl({ pathname, searchParams, username, password }: URL, i
 	return [password, ...parameters.map(([, text]) => text), ...long];
 }
 
-/** A JSON file of credentials can come back with other white space, or in part. */
-function credentialsInText(json: string): string[] {
+/** JSON can come back with other white space, or in part. In JSON from a login, any long string may be a credential. */
+function credentialsInText(json: string, isCaptured: boolean): string[] {
+	const strings = isCaptured && /^[[{]/.test(json) ? [...stringsIn(orUndefined(() => JSON.parse(json)))] : [];
 	const fields = json.startsWith("{") ? json.matchAll(/"([\w-]+)"\s*:\s*("(?:[^"\\\p{Cc}]|\\["\\/n]){8,}")/gu) : [];
-	return [...fields].flatMap(([, name = "", text = ""]) =>
+	const named = [...fields].flatMap(([, name = "", text = ""]) =>
 		isCredentialName(name) && !/ur[il]$/i.test(name) ? JSON.parse(text) : [],
 	);
+	return [...named, ...strings.filter(({ length }) => length >= WORD_LENGTH)];
 }
 
 const variantsOf = (value: string) => [

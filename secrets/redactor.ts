@@ -40,6 +40,7 @@ const needlesOfCapture = ({ name, value, earlier = [] }: Capture) =>
 
 /** Puts a label, such as `{{name}}`, in place of every secret that it knows. */
 export class Redactor {
+	/** False only in the stand-in for a call that has nothing to hide. */
 	readonly hasSecrets: boolean = true;
 	readonly #finders: Finders;
 	/** Each body is redacted once, so that it is also written once. */
@@ -68,8 +69,8 @@ export class Redactor {
 	}
 
 	/**
-	 * Redacts every string in a result. A name or a path keeps plain values, or the password "cookie" would turn the header
-	 * set-cookie into set-{{pw}}.
+	 * Redacts every string in a result. Plain values stay in fields called `name` or `path`: otherwise the password "cookie"
+	 * would turn the header set-cookie into set-{{pw}}.
 	 */
 	redactFields<Fields>(fields: Fields): Fields {
 		// Most results hold no secret, which one search of all their text can tell.

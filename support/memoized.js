@@ -6,5 +6,10 @@
  */
 export function memoized(compute) {
 	const known = new Map();
-	return (key) => known.get(key) ?? (known.has(key) ? known : known.set(key, compute(key))).get(key);
+	return (key) => {
+		const value = known.get(key);
+		if (value !== undefined || known.has(key)) return value;
+		known.set(key, compute(key));
+		return known.get(key);
+	};
 }

@@ -663,6 +663,14 @@ describe("an item that comes from a withheld reply", () => {
 		return JSON.stringify([content, details]);
 	}
 
+	test("stays hidden for the rest of the chain, however many strings the reply has", async () => {
+		const scopes = Array.from({ length: 50 }, (_, n) => `a-scope-with-the-number-${n}`);
+		api.routes["/login"] = json({ token: TOKEN, refresh: LATER, scopes });
+		api.routes["/stored"] = json({ stored: LATER });
+		const passing = { url: "/b", body: { type: "json", value: "{{1}}" } };
+		expect((await call(chainOf(login, passing, { url: "/stored" }))).results[2].body.json).toEqual({ stored: "{{1}}" });
+	});
+
 	test("is sent as it came", async () => {
 		await shownBy({ url: "/{{item}}", each: "{{1.ids}}" });
 		expect(api.paths()).toEqual(["/login", `/${LATER}`]);

@@ -766,3 +766,10 @@ describe("the saved results of an each, in which something was hidden,", () => {
 		expect((await refusal({ url: await serving("ok"), body })).message).toContain("hidden");
 	});
 });
+
+test("a typed token stays off the screen when a secret has a header's name in it", async () => {
+	const auth = { type: "bearer", token: "typed-abcdef" };
+	const url = `${await serving("ok")}?key={{s}}`;
+	const { details } = await output({ url, secrets: sending("my-authorization-key-2024").secrets, auth });
+	expect(details.display.sent.headers).toContainEqual({ name: "Authorization", value: "Bearer [hidden]" });
+});

@@ -1,5 +1,5 @@
-// The gate is the one place where values are hidden. All before it sees the true response, and all after it knows of no
-// secret. This file gates a report's fields, body.ts its bodies, and screen.ts what only the screen shows.
+// The gate hides a call's secrets. All before it sees the true response, and all after it knows of no secret, except that
+// a chain hides a new capture in its earlier results. This file gates a report's fields, and body.ts its bodies.
 import type { Pair } from "../../request-types.ts";
 import { isCredentialName, REDACTED } from "../../support/credentials.ts";
 import { clipNotices } from "../../support/text.ts";
@@ -15,7 +15,7 @@ export function gateFields(given: Report, secrecy: Secrecy): Report {
 	const report = { ...secrecy.redactor.redactFields(fields), asked, hasFailed };
 	// Text is shortened only now, since a secret that was cut in two could not be found.
 	report.result &&= clipNotices(report.result);
-	report.display.sent &&= gateRequest(report.display.sent);
+	report.display.sent &&= given.display.sent && gateRequest(given.display.sent, report.display.sent);
 	if (secrecy.isLogin) dropQueries(report);
 	return report;
 }

@@ -1,4 +1,4 @@
-import type { Pair, SentRequest } from "../../request-types.ts";
+import type { SentRequest } from "../../request-types.ts";
 import { isCredentialName } from "../../support/credentials.ts";
 import { clip } from "../../support/text.ts";
 import type { Secrecy } from "../secrecy.ts";
@@ -6,16 +6,19 @@ import type { Secrecy } from "../secrecy.ts";
 const MOST_OF_A_REQUEST = 2000;
 const MOST_OF_AN_EVENT = 300;
 
-/** A credential that has no name, such as a typed token or a jar's cookie, is hidden whole. */
-export function gateRequest({ line, headers, body }: SentRequest): SentRequest {
-	const gateValue = ({ name, value }: Pair) => {
+/** Hides what the redactor does not know, such as a typed token or a jar's cookie. A header's true name says what it holds. */
+export function gateRequest({ headers: unredacted }: SentRequest, { line, headers, body }: SentRequest): SentRequest {
+	const gateValue = (name: string, value: string) => {
 		if (/^cookie$/i.test(name)) return value.replace(/=(?!\{\{\w+\}\}(;|$))[^;]+/g, "=[hidden]");
 		if (!isCredentialName(name) || /^(\w+ )?\{\{\w+\}\}$/.test(value)) return value;
 		return `${/^authorization$/i.test(name) ? (/^[\w-]+ /.exec(value)?.[0] ?? "") : ""}[hidden]`;
 	};
 	return {
 		line: clip(line, MOST_OF_A_REQUEST),
-		headers: headers.map((header) => ({ name: header.name, value: clip(gateValue(header), MOST_OF_A_REQUEST) })),
+		headers: unredacted.map(({ name }, at) => ({
+			name,
+			value: clip(gateValue(name, headers[at]?.value ?? ""), MOST_OF_A_REQUEST),
+		})),
 		body: body && clip(body, MOST_OF_A_REQUEST),
 	};
 }

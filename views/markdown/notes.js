@@ -7,20 +7,19 @@ const NOT_ICONS = setOf("a link meta form input select textarea img iframe frame
 const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?!solid|regular|light|fw|lg|sm|\dx)([\w-]+)/;
 /** Beside a feature's name, such an icon is all that says whether it is included. */
 export const VERDICT_ICON =
-	/(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?:circle-)?(check|times|x|xmark|close|cross|ban)\b/;
+	/(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?:circle-)?(check|times|x|xmark|close|cross|ban)(?:-(?:circle|square|lg|fill|o))*(?!\S)/;
 const STATES = ["selected", "pressed", "disabled"];
 
 /** The label of an element that shows a picture or a symbol in place of words. @param {Element} element */
 function iconLabelOf(element) {
 	const { name, attributes, holds, parent } = element;
 	const label = attributes["aria-label"] || attributes.title;
-	const verdict = !label && !(holds & HOLDS.text) && VERDICT_ICON.exec(attributes.class ?? "")?.[1];
-	if (verdict && !closest(element, (outer) => /^(?:a|button)$/.test(outer.name))) return `[icon ${verdict}]`;
-	if (!label || NOT_ICONS.has(name) || (holds & HOLDS.object && name !== "button")) return undefined;
+	if (NOT_ICONS.has(name) || (holds & HOLDS.object && name !== "button")) return undefined;
+	const verdict = !(holds & HOLDS.text) && VERDICT_ICON.exec(attributes.class ?? "")?.[1];
+	if (!label) return verdict && !closest(element, ({ name }) => /^(a|button)$/.test(name)) ? `[icon ${verdict}]` : "";
 	if (/[\p{L}\p{N}]/u.test(textOf(element, 200)) && element.role !== "img") return undefined;
 	// Outside a table, buttons such as "Copy" are noise. An icon that is hidden from screen readers repeats its text.
-	if (closest(element, (outer) => outer.name === "button") && !closest(element, (outer) => outer.name === "td"))
-		return undefined;
+	if (closest(element, ({ name }) => name === "button") && !closest(element, ({ name }) => name === "td")) return "";
 	return attributes["aria-hidden"] === "true" && (parent?.holds ?? 0) & HOLDS.text ? undefined : collapse(label);
 }
 

@@ -10,9 +10,12 @@ const STRUCK_STYLE = /text-decoration(?:-line)?\s*:[^;:]{0,60}line-through/i;
 const CLASSES = [
 	// The classes of Tailwind and Bootstrap, whose style sheets are in other files.
 	[/(?:^|\s)(?:text-decoration-)?line-through(?:\s|$)/, TRAITS.struck],
-	[/^(?!.*(?:\bd-\w+-|:(?:inline|block|flex|grid|table)))(?:.*\s)?(?:d-none|hidden)(?:\s|$)/s, TRAITS.hidden],
+	[
+		/^(?!.*(?:\bd-\w+-|:!?(?:inline|block|flex|grid|table|con|list)))(?:.*\s)?(?:d-none|hidden)(?:\s|$)/s,
+		TRAITS.hidden,
+	],
 	// A removed line of a diff, whose minus sign is drawn by a style sheet.
-	[/(?:^|\s)(?:(?:blob-code-)?deletion|diff remove)(?:\s|$)/, TRAITS.struck],
+	[/(?:^|\s)(?:blob-code-deletion|diff remove)(?:\s|$)/, TRAITS.struck],
 	[VERDICT_ICON, TRAITS.unusual],
 	[/(?:^|\s)(?:d-)?(?:inline-)?(?:flex|grid)(?:\s|$)/, TRAITS.spread],
 	// What KaTeX, MediaWiki and MathJax put around a formula's MathML and its drawing.
@@ -51,18 +54,21 @@ export function applySheets(root, sheets) {
 		for (const [, text = "", brace] of css.replace(/\/\*.*?(?:\*\/|$)/gs, "").matchAll(/([^{}]*)([{}]|$)/g)) {
 			depth = Math.max(depth + (brace === "{" ? 1 : -1), 0);
 			// A rule that is nested, as in @media, may not apply.
-			if (depth === 0 && text.includes("text-decoration"))
+			if (depth === 0 && /text-decoration(?:-line)?\s*:/i.test(text))
 				for (const selector of before.slice(before.lastIndexOf(";") + 1).split(","))
 					if (PLAIN_SELECTOR.test(selector.trim())) (STRUCK_STYLE.test(text) ? striking : undoing).add(selector.trim());
 			before = text;
 		}
 	}
 	const struck = [...striking].slice(0, MAX_SELECTORS);
-	const narrower = [...undoing].filter((text) => struck.some((wider) => text !== wider && text.includes(wider)));
+	const narrower = [...undoing].filter((text) => struck.some((wider) => isNarrower(text, wider)));
 	/** @param {string} selector */
 	const firstStep = (selector) => stepOf(selector.match(/(>\s*)?[^\s>]+/g) ?? [], striking.has(selector)) ?? [];
 	if (struck.length > 0) strike(root, [...struck, ...narrower.slice(0, MAX_SELECTORS)].flatMap(firstStep));
 }
+
+/** @type {(selector: string, wider: string) => boolean} */
+const isNarrower = (selector, wider) => selector !== wider && /\0(?![\w-])/.test(selector.replaceAll(wider, "\0"));
 
 /** @type {(steps: string[], strikes: boolean) => Step | undefined} */
 function stepOf([step, ...later], strikes) {
@@ -75,9 +81,8 @@ function strike(element, steps) {
 	const { id, class: classes = "", style = "" } = element.attributes;
 	const own = new Set([element.name, `#${id}`, ...classes.split(/\s+/).map((name) => `.${name}`)]);
 	const matched = steps.filter(({ parts }) => parts.every((part) => own.has(part)));
-	const ended = matched.filter(({ next }) => !next);
-	if (ended.length > 0 && ended.every(({ strikes }) => strikes) && !/text-decoration/i.test(style))
-		element.traits |= TRAITS.struck;
+	const says = matched.filter(({ next }) => !next).map(({ strikes }) => strikes);
+	if (says.includes(true) && !says.includes(false) && !/text-decoration/i.test(style)) element.traits |= TRAITS.struck;
 	const rest = [...new Set([...steps.filter(({ isChild }) => !isChild), ...matched.flatMap(({ next }) => next ?? [])])];
 	for (const child of element.children) if (typeof child !== "string") strike(child, rest);
 }
