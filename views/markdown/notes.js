@@ -4,18 +4,20 @@ import { closest, collapse, find, HOLDS, hasContent, setOf, textOf } from "./tre
 
 /** These have no box of their own, or their rule writes their label. */
 const NOT_ICONS = setOf("a link meta form input select textarea img iframe frame embed object video audio");
-const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?!solid|regular|light|fw|lg|sm|\dx)([\w-]+)/;
+export const ICON_CLASS = /(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?!solid|regular|light|fw|lg|sm|\dx)([\w-]+)/;
 /** Beside a feature's name, such an icon is all that says whether it is included. */
-export const VERDICT_ICON =
-	/(?:^|\s)(?:fa|bi|mdi|lucide|\w{0,9}icon)-(?:circle-)?(check|times|x|xmark|close|cross|ban)(?:-(?:circle|square|lg|fill|o))*(?!\S)/;
+const VERDICT = /^(?:circle-)?(check|times|x|xmark|close|cross|ban)(?:-(?:circle|square|lg|fill|o))*$/;
 const STATES = ["selected", "pressed", "disabled"];
+
+/** @param {Element} element */
+const iconNameOf = ({ attributes }) => ICON_CLASS.exec(attributes.class ?? "")?.[1];
 
 /** The label of an element that shows a picture or a symbol in place of words. @param {Element} element */
 function iconLabelOf(element) {
 	const { name, attributes, holds, parent } = element;
 	const label = attributes["aria-label"] || attributes.title;
 	if (NOT_ICONS.has(name) || (holds & HOLDS.object && name !== "button")) return undefined;
-	const verdict = !(holds & HOLDS.text) && VERDICT_ICON.exec(attributes.class ?? "")?.[1];
+	const verdict = !(holds & HOLDS.text) && VERDICT.exec(iconNameOf(element) ?? "")?.[1];
 	if (!label) return verdict && !closest(element, ({ name }) => /^(a|button)$/.test(name)) ? `[icon ${verdict}]` : "";
 	if (/[\p{L}\p{N}]/u.test(textOf(element, 200)) && element.role !== "img") return undefined;
 	// Outside a table, buttons such as "Copy" are noise. An icon that is hidden from screen readers repeats its text.
@@ -51,9 +53,8 @@ export function noteOf(element, explained) {
  */
 export function bareIconOf(cell) {
 	if (speaks(cell)) return undefined;
-	const named = find(cell, ({ attributes }) => ICON_CLASS.test(attributes.class ?? ""));
-	if (named) return `[icon ${ICON_CLASS.exec(named.attributes.class ?? "")?.[1]}]`;
-	return find(cell, ({ name }) => name === "svg") && "[icon]";
+	const named = find(cell, iconNameOf);
+	return named ? `[icon ${iconNameOf(named)}]` : find(cell, ({ name }) => name === "svg") && "[icon]";
 }
 
 /** @param {Element} element */

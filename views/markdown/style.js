@@ -1,4 +1,4 @@
-import { VERDICT_ICON } from "./notes.js";
+import { ICON_CLASS } from "./notes.js";
 import { closest, find, HOLDS, setOf, TRAITS, textOf } from "./tree.js";
 
 /** @import { Element } from "./tree.js" */
@@ -10,13 +10,10 @@ const STRUCK_STYLE = /text-decoration(?:-line)?\s*:[^;:]{0,60}line-through/i;
 const CLASSES = [
 	// The classes of Tailwind and Bootstrap, whose style sheets are in other files.
 	[/(?:^|\s)(?:text-decoration-)?line-through(?:\s|$)/, TRAITS.struck],
-	[
-		/^(?!.*(?:\bd-\w+-|:!?(?:inline|block|flex|grid|table|con|list)))(?:.*\s)?(?:d-none|hidden)(?:\s|$)/s,
-		TRAITS.hidden,
-	],
+	[/^(?!.*(?:\bd-\w+-|:!?(?:inline|block|flex|grid|table|con|list)))(?:.*\s)?(?:d-none|hidden)(?!\S)/s, TRAITS.hidden],
 	// A removed line of a diff, whose minus sign is drawn by a style sheet.
 	[/(?:^|\s)(?:blob-code-deletion|diff remove)(?:\s|$)/, TRAITS.struck],
-	[VERDICT_ICON, TRAITS.unusual],
+	[ICON_CLASS, TRAITS.unusual],
 	[/(?:^|\s)(?:d-)?(?:inline-)?(?:flex|grid)(?:\s|$)/, TRAITS.spread],
 	// What KaTeX, MediaWiki and MathJax put around a formula's MathML and its drawing.
 	[/(?:^|\s)(?:katex|mwe-math-element|MathJax\w*)(?:\s|$)/, TRAITS.formula],
@@ -94,13 +91,12 @@ function strike(element, steps) {
  */
 export function isHidden(element) {
 	const { name, attributes, holds, traits } = element;
-	const { hidden, style, open } = attributes;
+	const { hidden, style = "", open } = attributes;
 	// A class often hides a checkbox only so that its label can draw a prettier one.
-	const isMarked =
-		(traits & TRAITS.hidden && name !== "input") || hidden !== undefined || (name === "dialog" && open === undefined);
-	const isStyled = style && /display\s*:\s*none|visibility\s*:\s*hidden/i.test(style);
-	if (!(isStyled || (isMarked && !/display\s*:/i.test(style ?? ""))) || hidden === "until-found" || holds & HOLDS.main)
-		return false;
+	const byClass = traits & TRAITS.hidden && name !== "input";
+	const isMarked = byClass || hidden !== undefined || (name === "dialog" && open === undefined);
+	const isOff = /display\s*:\s*none|visibility\s*:\s*hidden/i.test(style) || (isMarked && !/display\s*:/i.test(style));
+	if (!isOff || hidden === "until-found" || holds & HOLDS.main) return false;
 	// React streams the parts of a page in hidden elements with such ids.
 	if (name === "html" || name === "body" || attributes.id?.startsWith("S:")) return false;
 	return !closest(element, (outer) => outer.name === "details" || outer.role === "tabpanel");
