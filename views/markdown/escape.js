@@ -11,11 +11,9 @@ const BLOCK_START = /^(?=#{1,6}(?: |$)|>|[-+*](?: |$)|~~~|[|: ]*[-=][-=|: ]*$|\*
 const NUMBER_AFTER_BREAK = /\n\d+(?=[.)](?:\s|$))/g;
 const RUNS = { "*": /\*+/g, "~": /~~+/g, "`": /`+/g };
 
-/** Most paragraphs are one line that starts with a word, a link or code. @param {string} paragraph */
-export function escapeBlockStarts(paragraph) {
-	if (/^[a-z[`]/i.test(paragraph) && !paragraph.includes("\n")) return paragraph;
-	return paragraph.replace(BLOCK_START, "\\").replace(NUMBER_AFTER_BREAK, "$&\\");
-}
+/** @param {string} paragraph */
+export const escapeBlockStarts = (paragraph) =>
+	paragraph.replace(BLOCK_START, "\\").replace(NUMBER_AFTER_BREAK, "$&\\");
 
 /**
  * Escapes only the page text that would be read as markup, which depends on the rest of the line: the star of `*args`

@@ -1,14 +1,10 @@
 import { unescape as percentDecode } from "node:querystring";
-import { memoized } from "../../support/memoized.js";
 import { checkSize } from "./limits.js";
 import { closest, collapse, find, HOLDS, isAllCode, textOf } from "./tree.js";
 import { linkTo } from "./writer.js";
 
 /** @import { Rule } from "./walk.js" */
 /** @typedef {ReturnType<typeof linksOf>} Links */
-
-/** A folder, and then a file's name and a fragment that resolving would leave as they are. */
-const PLAIN_PATH = /^(\/?(?:[\w.-]+\/){0,20})\w[\w.-]*(?:#[\w.-]*)?$/;
 
 /**
  * Writes a page's URLs as briefly as they can still be requested.
@@ -20,10 +16,6 @@ export function linksOf(pageUrl, baseHref) {
 	const root = page && `${page.origin}/`;
 	const document = page?.href.split("#", 1)[0];
 	const base = (baseHref && URL.parse(baseHref, document)?.href) || document;
-	/** @param {string} text */
-	const parsed = (text) => (base && URL.parse(text, base)?.href) || text.replace(/[\t\n]/g, "");
-	// Parsing a URL is slow, and most of a page's links lead into a few folders.
-	const folderOf = memoized((/** @type {string} */ folder) => parsed(`${folder}x`).slice(0, -1));
 	let resolvedLength = 0;
 
 	/** @param {string} written */
@@ -31,8 +23,7 @@ export function linksOf(pageUrl, baseHref) {
 		const text = written.trim();
 		// An inline file is thousands of tokens that a model cannot read.
 		if (/^data:/i.test(text)) return text.length > 100 ? `${/^[^,]{0,60},?/.exec(text)?.[0]}…` : text;
-		const folder = PLAIN_PATH.exec(text)?.[1];
-		const url = folder === undefined ? parsed(text) : folderOf(folder) + text.slice(folder.length);
+		const url = (base && URL.parse(text, base)?.href) || text.replace(/[\t\n]/g, "");
 		// A long base is repeated in every link, so a small page can ask for gigabytes.
 		resolvedLength += url.length;
 		checkSize(resolvedLength / 4);

@@ -86,8 +86,6 @@ const hasLines = (pre) => textOf(pre).trim().includes("\n") || find(pre, ({ name
  * @returns {Grid | undefined}
  */
 function gridOf(rows) {
-	// A span would have made its cell unusual.
-	if (rows.every((cells) => cells.length > 0 && cells.every(({ traits }) => !traits))) return rows;
 	let allowance = rows.reduce((sum, cells) => sum + 30 * cells.length, 0);
 	/** For each column, the last row that a cell from above covers. @type {number[]} */
 	let coveredUntil = [];
