@@ -49,15 +49,18 @@ export class Transport {
 		deadline.signal.addEventListener("abort", () => this.hangUp(deadline.signal.reason));
 	}
 
-	/** Sends `record.sent`, and writes what happens into the record. Resolves when the response's head has arrived. */
-	async send(record: HopRecord): Promise<HopResponse> {
+	/**
+	 * Sends `record.sent`, and writes what happens into the record. Resolves when the response's head has arrived.
+	 * `endsAtSuccess` promises that nothing more is sent after a 2xx.
+	 */
+	async send(record: HopRecord, endsAtSuccess: boolean): Promise<HopResponse> {
 		const { origin } = record.sent.url.site;
 		this.#deadline.signal.throwIfAborted();
 		if (!this.#exchange?.leavesConnectionOpen || this.#line?.route.site.origin !== origin) this.hangUp();
 		const route = this.#line?.route ?? (await chooseRoute(record.sent, this.#plan, userProxyFor));
 		this.#deadline.signal.throwIfAborted();
 
-		const exchange = new Exchange(record, () => this.#connections.at(-1), this.#deadline.touch);
+		const exchange = new Exchange(record, endsAtSuccess, () => this.#connections.at(-1), this.#deadline.touch);
 		this.#exchange = exchange;
 		this.#mayConnect = record;
 		this.#clientFor(route)

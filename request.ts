@@ -162,7 +162,7 @@ export class Call {
 			const giveUp = () =>
 				transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
 			const silence = silenceMs && setTimeout(giveUp, silenceMs);
-			const response = await transport.send(record).finally(() => clearTimeout(silence));
+			const response = await transport.send(record, !plan.repeat).finally(() => clearTimeout(silence));
 			hops.push(record);
 			plan.cookies.receive(record.hop, response.record.head.headers);
 			if (this.#call.session) await keeper.keepCookies(plan);

@@ -5,7 +5,7 @@ import { finished } from "node:stream";
 import type { Dispatcher } from "undici";
 import { codingsOf } from "../response/decompress.ts";
 import { codeOf, Fault } from "../support/errors.ts";
-import { headerValue } from "../support/headers.ts";
+import { headerValue, isSuccess } from "../support/headers.ts";
 import type { HopRecord, HopResponse, ResponseHead, WireHeader } from "../support/hop.ts";
 import { BodyQueue } from "./body-queue.ts";
 import type { Connection } from "./connector.ts";
@@ -29,6 +29,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	httpVersion: string | null = null;
 	readonly #head = Promise.withResolvers<HopResponse>();
 	readonly #record: HopRecord;
+	readonly #endsAtSuccess: boolean;
 	readonly #connection: () => Connection | undefined;
 	readonly #onMovement: () => void;
 	readonly #headReader: HeadReader;
@@ -44,7 +45,14 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#http2Headers: string[] | undefined;
 	#held: EarlyAnswer | undefined;
 
-	constructor(record: HopRecord, connection: () => Connection | undefined, onMovement: () => void) {
+	/** `endsAtSuccess` says that no request will follow a 2xx. */
+	constructor(
+		record: HopRecord,
+		endsAtSuccess: boolean,
+		connection: () => Connection | undefined,
+		onMovement: () => void,
+	) {
+		this.#endsAtSuccess = endsAtSuccess;
 		this.#record = record;
 		this.#headReader = new HeadReader(record.sent.method);
 		this.#connection = connection;
@@ -131,7 +139,10 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			if (fault) this.fail(fault);
 			return;
 		}
-		const headers = toPairs(this.#http2Headers ?? controller.rawHeaders);
+		this.#onFinalHead(controller, status, statusText, toPairs(this.#http2Headers ?? controller.rawHeaders));
+	}
+
+	#onFinalHead(controller: Controller, status: number, statusText: string, headers: WireHeader[]): void {
 		const length = headerValue(headers, "content-length");
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
@@ -218,11 +229,32 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	}
 
 	#watchHttp1(socket: Socket): void {
-		const onHead = ({ version, isMended }: FinalHead) => {
-			this.httpVersion = version;
-			this.#isMended = isMended;
+		const onHead = (head: FinalHead) => {
+			this.httpVersion = head.version;
+			this.#isMended = head.isMended;
+			return this.#takeIfWhole(head);
 		};
 		mendNextHead(socket, this.#headReader, onHead, (fault) => this.fail(fault));
+	}
+
+	/**
+	 * Most responses come in one chunk, whose head has just been checked. Having undici parse it again would add a twelfth
+	 * to a small call, and is needed only if the connection is to serve another request.
+	 */
+	#takeIfWhole({ isUsual, status, text, rest }: FinalHead): boolean {
+		const controller = this.#controller;
+		const isFinal = this.#endsAtSuccess && isSuccess(status) && hasBody(this.#record.sent.method, status);
+		if (!isUsual || !isFinal || !controller || this.#body.ending) return false;
+		const [statusLine = "", ...lines] = text.trimEnd().split("\r\n");
+		const headers = lines.map((line) => {
+			const colon = line.indexOf(":");
+			return { name: line.slice(0, colon).toLowerCase(), value: line.slice(colon + 1).trim() };
+		});
+		if (!this.#isSent || headerValue(headers, "content-length") !== String(rest.length)) return false;
+		this.#onFinalHead(controller, status, statusLine.slice("HTTP/1.1 200 ".length), headers);
+		this.onResponseData(controller, rest);
+		this.onResponseEnd();
+		return true;
 	}
 
 	/** undici opens the stream right after `onRequestStart`, in the same tick. */

@@ -28,6 +28,8 @@ export interface FinalHead extends MendedHead {
 	isMended: boolean;
 	/** What came after it in the same chunk. */
 	rest: Buffer;
+	/** Whether it came in one chunk, in plain ASCII, with each field on one line. */
+	isUsual?: true;
 }
 
 /** Finds the final head of an HTTP/1 response in chunks of any size, and skips the interim ones. It does no I/O. */
@@ -98,17 +100,25 @@ function usualHeadOf(chunk: Buffer): FinalHead | undefined {
 	const text = chunk.toString("latin1", 0, Math.min(chunk.indexOf("\r\n\r\n") + 4, MAX_HEADER_BYTES));
 	if (!text.startsWith(PROTOCOL) || !USUAL_HEAD.test(text)) return undefined;
 	const version = text.startsWith("HTTP/1.0") ? "1.0" : "1.1";
-	return { text, version, status: Number(text.slice(9, 12)), isMended: false, rest: chunk.subarray(text.length) };
+	return {
+		text,
+		version,
+		status: Number(text.slice(9, 12)),
+		isMended: false,
+		isUsual: true,
+		rest: chunk.subarray(text.length),
+	};
 }
 
 /**
  * Makes the socket's `read`, by which undici's parser gets its bytes, give the next response's head mended. Then it
- * steps aside, so that the body costs nothing more. After a fault the parser gets no bytes at all.
+ * steps aside, so that the body costs nothing more. After a fault the parser gets no bytes at all, nor if
+ * `takesResponse` says that it has taken the whole response.
  */
 export function mendNextHead(
 	socket: Socket,
 	reader: HeadReader,
-	onHead: (head: FinalHead) => void,
+	takesResponse: (head: FinalHead) => boolean,
 	onFault: (fault: unknown) => void,
 ): void {
 	const { read } = socket;
@@ -120,7 +130,7 @@ export function mendNextHead(
 				const head = reader.take(chunk);
 				if (!head) continue;
 				socket.read = read;
-				onHead(head);
+				if (takesResponse(head)) return null;
 				const isUntouched = !head.isMended && head.text.length + head.rest.length === chunk.length;
 				return isUntouched ? chunk : Buffer.concat([Buffer.from(head.text, "latin1"), head.rest]);
 			}
