@@ -125,7 +125,7 @@ describe("split at any byte", () => {
 		}
 	}
 
-	test("a valid head passes unchanged", () => {
+	test("a valid head passes unchanged", async () => {
 		const value = textOf(..."ab:, \t\xe9\xa0\xff");
 		const field = fc.tuple(fc.stringMatching(/^[\w!#*.~-]{1,9}$/), value).map((parts) => `${parts.join(":")}\r\n`);
 		const framing = fc.constantFrom("", "content-length:7\r\n", "Transfer-Encoding: gzip, Chunked\r\n");
@@ -138,17 +138,45 @@ describe("split at any byte", () => {
 		const holds = (text, rest, places) => {
 			expect(readInPieces(text + rest, places)).toMatchObject({ text, rest, isMended: false });
 		};
-		fc.assert(fc.property(head, textOf(..."a\r\n\0"), cuts, holds), property(500));
+		await fc.assert(fc.property(head, textOf(..."a\r\n\0"), cuts, holds), property(500));
 	});
 
-	test("any bytes read as they do whole, and what is mended needs no more mending", () => {
+	test("any bytes read as they do whole, and what is mended needs no more mending", async () => {
 		const start = fc.constantFrom("", OK, "HTTP/1.1 100\n\nhttp/2  204", "\nHTTP/1.0 200\n");
 		const words = ["Content-Length:", "Transfer-Encoding:", "chunked", "gzip", "\r\n", "\n\n", OK];
 		const holds = (first, rest, places) => {
-			const whole = readInPieces(first + rest, []);
-			expect(readInPieces(first + rest, places)).toEqual(whole);
+			const [whole, split] = [[], places].map((at) => ({ ...readInPieces(first + rest, at), isUsual: undefined }));
+			expect(split).toEqual(whole);
 			if (whole?.text) expect(mendHead(whole.text, "GET").text).toBe(whole.text);
 		};
-		fc.assert(fc.property(start, textOf(...words, ..."\r\n \t:,12a\0\xff"), cuts, holds), property(2000));
+		await fc.assert(fc.property(start, textOf(...words, ..."\r\n \t:,12a\0\xff"), cuts, holds), property(2000));
+	});
+});
+
+describe("a response that comes whole in one chunk", () => {
+	const response = { headers: "all", details: "standard" };
+	const whole = async (bytes, method = "GET") => call({ url: (await startRawServer(bytes)).url, method, response });
+
+	test("keeps its status text, and the order and repeats of its headers", async () => {
+		expect(await whole("HTTP/1.1 201 Made it\r\nB:  a: b \r\nA:\r\nB: c\r\nContent-Length: 2\r\n\r\nok")).toMatchObject(
+			{
+				statusText: "Made it",
+				headers: pairs(["b", "a: b"], ["a", ""], ["b", "c"], ["content-length", "2"]),
+				body: { content: "ok" },
+			},
+		);
+	});
+
+	test("keeps the last byte of a header's UTF-8, which is a space in Latin-1", async () => {
+		const { headers } = await whole(Buffer.from(`${OK}A: voilà\r\nContent-Length: 2\r\n\r\nok`));
+		expect(headers[0].value).toBe("voilà");
+	});
+
+	test("ends at its length", async () => {
+		expect((await whole(`${OK}Content-Length: 2\r\n\r\nokay`)).body.content).toBe("ok");
+	});
+
+	test("has no body to count after a HEAD", async () => {
+		expect((await whole(`${OK}Content-Length: 2\r\n\r\nok`, "HEAD")).transfer.receivedBytes).toBe(0);
 	});
 });
