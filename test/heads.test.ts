@@ -117,7 +117,7 @@ describe("split at any byte", () => {
 		try {
 			for (const [index, end] of ends.entries()) {
 				const head = reader.take(Buffer.from(text.slice(ends[index - 1] ?? 0, end), "latin1"));
-				if (head) return { ...head, rest: head.rest.toString("latin1") + text.slice(end) };
+				if (head) return { ...head, isUsual: undefined, rest: head.rest.toString("latin1") + text.slice(end) };
 			}
 		} catch (error) {
 			if (error instanceof Fault) return error.message;
@@ -145,8 +145,8 @@ describe("split at any byte", () => {
 		const start = fc.constantFrom("", OK, "HTTP/1.1 100\n\nhttp/2  204", "\nHTTP/1.0 200\n");
 		const words = ["Content-Length:", "Transfer-Encoding:", "chunked", "gzip", "\r\n", "\n\n", OK];
 		const holds = (first, rest, places) => {
-			const [whole, split] = [[], places].map((at) => ({ ...readInPieces(first + rest, at), isUsual: undefined }));
-			expect(split).toEqual(whole);
+			const whole = readInPieces(first + rest, []);
+			expect(readInPieces(first + rest, places)).toEqual(whole);
 			if (whole?.text) expect(mendHead(whole.text, "GET").text).toBe(whole.text);
 		};
 		await fc.assert(fc.property(start, textOf(...words, ..."\r\n \t:,12a\0\xff"), cuts, holds), property(2000));
