@@ -1,7 +1,8 @@
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
 /** Pi's `read` returns nothing for a line over 51,200 bytes. */
-const LONG_LINE = /(?<![^\n])[^\n]{10001}[^\n]*/g;
-const LINE_PIECE = /.{1,10000}(?: |$)|.{10000}/gsu;
+const MAX_LINE_LENGTH = 10_000;
+const LONG_LINE = new RegExp(`(?<![^\n])[^\n]{${MAX_LINE_LENGTH + 1}}[^\n]*`, "g");
+const LINE_PIECE = new RegExp(`.{1,${MAX_LINE_LENGTH}}(?: |$)|.{${MAX_LINE_LENGTH}}`, "gsu");
 
 /** @param {number} bytes */
 export function checkSize(bytes) {

@@ -23,7 +23,10 @@ export const isFormulaWrapper = ({ name, traits }) => name === "mjx-container" |
 export function formulaOf(element) {
 	const { name, attributes, children, holds } = element;
 	if (name === "math") {
-		const source = find(element, (inner) => /tex$/i.test(inner.attributes.encoding ?? ""));
+		const source = find(
+			element,
+			(inner) => inner.name === "annotation" && /tex$/i.test(inner.attributes.encoding ?? ""),
+		);
 		// Some pages put a spoken form, or the word "equation", in alttext.
 		const alttext = /[\\^_{]/.test(attributes.alttext ?? "") || !(holds & HOLDS.text) ? attributes.alttext : "";
 		const tex = (source && textOf(source).trim()) || alttext;

@@ -207,16 +207,8 @@ export function parse(source) {
 /** @type {(tag: Tag, attributes: Record<string, string>, own: number, parent?: Element) => Element} */
 function elementOf({ name, holds, traits }, attributes, own, parent) {
 	const role = own ? attributes.role?.trim().toLowerCase().split(/\s/, 1)[0] : undefined;
-	const element = {
-		name,
-		attributes,
-		children: NO_CHILDREN,
-		parent,
-		holds,
-		traits: traits | own,
-		role,
-		isClosed: false,
-	};
+	const element = { name, attributes, children: NO_CHILDREN, parent, holds, traits, role, isClosed: false };
+	element.traits |= own;
 	if (role === "main") element.holds |= HOLDS.main;
 	if (own && attributes.style) applyStyle(element, attributes.style);
 	return element;

@@ -45,8 +45,10 @@ export function applyStyle(element, style) {
  * @type {(root: Element, sheets: Element[]) => void}
  */
 export function applySheets(root, sheets) {
+	const texts = sheets.filter(({ attributes }) => attributes.media !== "print").map((sheet) => textOf(sheet));
+	if (!texts.some((css) => /line-through/i.test(css))) return;
 	const [striking, undoing] = [new Set(), new Set()];
-	for (const css of sheets.map((sheet) => (sheet.attributes.media === "print" ? "" : textOf(sheet)))) {
+	for (const css of texts) {
 		let [depth, before] = [0, ""];
 		for (const [, text = "", brace] of css.replace(/\/\*.*?(?:\*\/|$)/gs, "").matchAll(/([^{}]*)([{}]|$)/g)) {
 			depth = Math.max(depth + (brace === "{" ? 1 : -1), 0);
