@@ -181,7 +181,11 @@ export class Call {
 
 	/** The first use of a redactor loads its code and builds its tables, which is best done in the wait for the server. */
 	async #warmUpRedactor(plan: RequestPlan): Promise<void> {
-		(await redactorFor(this.#call, toHideIn(this.#call, plan))).redactFields(plan.firstHop.headers);
+		(await this.#redactor()).redactFields(plan.firstHop.headers);
+	}
+
+	#redactor() {
+		return redactorFor(this.#call, toHideIn(this.#call, this.#plan));
 	}
 
 	#reportProgress(): NodeJS.Timeout | undefined {
@@ -192,7 +196,7 @@ export class Call {
 			if (!progress || msSince(startedAt) < QUICK_CALL_MS) return;
 			// A login's reply is withheld, and so are its events.
 			const tail = captureRequestsOf(this.#input).length === 0 && records.at(-1)?.tail;
-			const event = tail && gateEvent(tail, await redactorFor(this.#call, toHideIn(this.#call, this.#plan)));
+			const event = tail && gateEvent(tail, await this.#redactor());
 			if (!this.#hasEnded) onProgress({ ...progress, ...(event && { event }) });
 		};
 		return setInterval(() => report().catch(() => {}), PROGRESS_EVERY_MS);

@@ -115,8 +115,9 @@ export class Values {
 		const segments = before.replace(/.*[/\\]|.*\}\}/s, "") + text + after.replace(/([/\\]|\{\{).*/s, "");
 		if (DOT_SEGMENT.test(spot === "host" ? segments.replace(/[?#].*/s, "") : segments))
 			throw new Error("has a . or .. segment, which could lead to another place");
-		// After a typed start, as in "report{{1}}", the first dot of the value starts no name.
-		if (spot === "file" && /(^|[/\\])\./.test((before.at(-1) ?? "").replace(".", "_") + text + after.charAt(0)))
+		// The characters on either side count, as in "in/{{1}}" or "{{1}}.env". A dot before the value was not its doing.
+		const withEdges = (before.at(-1) ?? "").replace(".", "_") + text + after.charAt(0);
+		if (spot === "file" && /(^|[/\\])\./.test(withEdges))
 			throw new Error("names a hidden file or folder, which only a typed path may do");
 		// This test covers the absolute paths of POSIX too.
 		if (spot === "file" && before === "" && (win32.isAbsolute(text) || /^[a-z]:/i.test(text)))

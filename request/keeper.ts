@@ -73,12 +73,10 @@ export class Keeper {
 		const missed =
 			captureRequestsOf(this.#input).find(({ name }) => !login?.remarks.captured?.includes(name))?.name ??
 			login?.uncaptured;
-		if (missed) this.#call.context.place.leave(`the capture of ${missed} did not succeed`);
-		else
-			this.#call.context.place.leave(
-				this.#call.session?.isNewAuthRefused ? "its new auth was not accepted" : undefined,
-			);
-		if (this.#call.session) this.#call.session.hasLeftQueue = true;
+		const { session, context } = this.#call;
+		if (missed) context.place.leave(`the capture of ${missed} did not succeed`);
+		else context.place.leave(session?.isNewAuthRefused ? "its new auth was not accepted" : undefined);
+		if (session) session.hasLeftQueue = true;
 	}
 
 	#try(store: () => void): void {

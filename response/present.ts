@@ -33,9 +33,10 @@ export async function applyViews(body: Body | undefined, { views, filter, downlo
 	const viewed: Viewed = { source, output: source, isUnwanted: false };
 	for (const view of views) {
 		try {
-			if (!viewed.failure) viewed.output = await view.apply(viewed.output, scope);
+			viewed.output = await view.apply(viewed.output, scope);
 		} catch (error) {
 			viewed.failure = { [`${view.name}Error`]: reasonOf(error) };
+			break;
 		}
 	}
 	viewed.isUnwanted = viewed.failure !== undefined || (viewed.output !== source && download !== undefined);

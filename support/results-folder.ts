@@ -4,14 +4,12 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { removeAbandoned, writePrivateFile, writeSmallPrivateFile } from "./atomic-file.ts";
 import { codeOf } from "./errors.ts";
-import { repeated } from "./lazy.ts";
 
 /** The folder of last resort. Only this process knows its name, so it is kept for later calls to read from. */
 let freshFolder: string | undefined;
 
-const projectFolder = repeated((cwd: string) => resolve(cwd, ".pi-http-results"));
-const folderIn = repeated((temporary: string) => join(temporary, "pi-http-results"));
-const sharedFolder = () => folderIn(tmpdir());
+const projectFolder = (cwd: string) => resolve(cwd, ".pi-http-results");
+const sharedFolder = () => join(tmpdir(), "pi-http-results");
 
 function lookAt(path: string): Stats | undefined {
 	try {

@@ -244,13 +244,13 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#takeIfWhole({ isUsual, status, text, rest }: FinalHead): boolean {
 		const controller = this.#controller;
 		const isFinal = this.#endsAtSuccess && isSuccess(status) && hasBody(this.#record.sent.method, status);
-		if (!isUsual || !isFinal || !controller || this.#body.ending) return false;
+		if (!isUsual || !isFinal || !this.#isSent || !controller || this.#body.ending) return false;
 		const [statusLine = "", ...lines] = text.trimEnd().split("\r\n");
 		const headers = lines.map((line) => {
 			const colon = line.indexOf(":");
 			return { name: line.slice(0, colon).toLowerCase(), value: line.slice(colon + 1).trim() };
 		});
-		if (!this.#isSent || headerValue(headers, "content-length") !== String(rest.length)) return false;
+		if (headerValue(headers, "content-length") !== String(rest.length)) return false;
 		this.#onFinalHead(controller, status, statusLine.slice("HTTP/1.1 200 ".length), headers);
 		this.onResponseData(controller, rest);
 		this.onResponseEnd();

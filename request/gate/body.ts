@@ -52,17 +52,15 @@ export async function gateBodies(
 	const isWithheld = output.isWithheld && (failure !== undefined || (mode !== "text" && mode !== "markdown"));
 	const limit = needsWholeBody && !isWithheld ? maxBytes : undefined;
 	const body = await measure({ ...cutAt(shown, limit), notes, isWithheld }, viewed, plan.response, context.shrinkImage);
-	const saveBody = async (shapeBytes?: number): Promise<BodyNotes> =>
-		Object.assign(
-			{},
-			...(await Promise.all([save(output, "path", limit), survey(body, call.deadline.signal, shapeBytes)])),
-		);
+	const saveBody = async (shapeBytes?: number): Promise<BodyNotes> => {
+		const outline = survey(body, call.deadline.signal, shapeBytes);
+		const [file, description] = await Promise.all([save(output, "path", limit), outline]);
+		return { ...file, ...description };
+	};
 	if (!isWithheld) return { ...report, body, saveBody };
 
-	const standIn = {
-		...body.notes,
-		...(await saveBody(isBrief ? 0 : captured && !captureError ? SHAPE_BYTES_AFTER_CAPTURE : undefined)),
-	};
+	const shapeBytes = captured && !captureError ? SHAPE_BYTES_AFTER_CAPTURE : undefined;
+	const standIn = { ...body.notes, ...(await saveBody(isBrief ? 0 : shapeBytes)) };
 	// A shape shows the keys of objects, and a key that is long and has digits may be a credential.
 	standIn.shape &&= standIn.shape.replace(/[\w.+/=~%-]{16,}/g, (key) => (/\d.*\d/.test(key) ? "…" : key));
 	// A script may read a login's reply, unless it still holds what a failed capture missed.
