@@ -5,7 +5,9 @@ const shared = { chaiConfig: { truncateThreshold: 300 }, testTimeout: 60_000, ho
 export default defineConfig({
 	test: {
 		projects: [
-			{ test: { ...shared, name: "default", include: ["*.test.ts", "test/*.test.ts"] } },
+			{
+				test: { ...shared, name: "default", include: ["*.test.ts", "test/**/*.test.ts"], exclude: ["test/interop/**"] },
+			},
 			{ test: { ...shared, name: "interop", include: ["test/interop/*.test.ts"] } },
 		],
 	},

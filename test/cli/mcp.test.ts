@@ -1,0 +1,361 @@
+import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { closedPortUrl, reply, startProxy, startServer } from "../../test-server.ts";
+import { COMMAND, commandEnvironment, startCommand } from "../support/command.ts";
+import { allClosed, call, cwd, files, read, write } from "../support/harness.ts";
+import { png, userList } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
+import { tool } from "../support/tool.ts";
+
+const PATIENCE = { timeout: 50_000 };
+
+/** The real server, with a project and settings of its own. `onQuestion` makes the client one that can ask its user. */
+async function connect({ mode = "legacy", onQuestion, project = scratchFolder(), env } = {}) {
+	const settings = join(scratchFolder(), "settings.json");
+	writeFileSync(settings, "{}");
+	const transport = new StdioClientTransport({
+		command: process.execPath,
+		args: [COMMAND, "mcp", "--project", project, "--settings", settings],
+		env: commandEnvironment(env),
+		stderr: "pipe",
+	});
+	const client = new Client(
+		{ name: "test", version: "1" },
+		{ capabilities: onQuestion ? { elicitation: {} } : {}, versionNegotiation: { mode } },
+	);
+	const noise = [];
+	transport.stderr.on("data", (data) => noise.push(`${data}`));
+	if (onQuestion) client.setRequestHandler("elicitation/create", onQuestion);
+	await client.connect(transport);
+	const send = (args, options) => client.callTool({ name: "http", arguments: args }, options);
+	return {
+		client,
+		project,
+		settings,
+		noise,
+		send,
+		ask: async (args, options) => JSON.parse((await send(args, options)).content[0].text),
+		useSettings: (value) => writeFileSync(settings, JSON.stringify(value)),
+	};
+}
+
+async function connectForTest(options) {
+	const mcp = await connect(options);
+	onTestFinished(() => mcp.client.close());
+	return mcp;
+}
+
+const remote = ({ port }, host) => ({
+	url: `https://${host}:${port}`,
+	tls: { insecure: true },
+	connection: { resolve: [{ host, address: "127.0.0.1" }] },
+});
+const YES = { action: "accept", content: { allow: true } };
+
+describe.each([
+	["legacy", "legacy"],
+	["modern", "auto"],
+])("in the %s protocol", (era, mode) => {
+	let mcp = {};
+	const onQuestion = vi.fn();
+	beforeAll(async () => {
+		mcp = await connect({ mode, onQuestion });
+		expect(mcp.client.getProtocolEra()).toBe(era);
+	});
+	beforeEach(() => void onQuestion.mockReset());
+	afterAll(async () => {
+		await mcp.client.close();
+		expect(mcp.noise).toEqual([]);
+	});
+
+	test("the tool has Pi's schema, and the guidance in its description", async () => {
+		const { tools } = await mcp.client.listTools();
+		expect(tools.map(({ name, inputSchema, outputSchema }) => [name, inputSchema, outputSchema])).toEqual([
+			["http", JSON.parse(JSON.stringify(tool.parameters)), undefined],
+		]);
+		for (const text of [tool.description, ...tool.promptGuidelines]) expect(tools[0].description).toContain(text);
+	});
+
+	test.each([
+		["a 404", false, async () => ({ url: (await startServer(reply("{}", {}, 404))).url })],
+		["a closed port", true, async () => ({ url: await closedPortUrl() })],
+		["a faulty field", true, async () => ({ url: 5, headers: "a" })],
+		["no arguments", true, async () => undefined],
+	])("the result of %s is text alone, and isError is %s", async (_name, isError, make) => {
+		const { _meta, ...result } = await mcp.send(await make());
+		expect(result).toEqual({ content: [{ type: "text", text: expect.stringMatching(/^\{/) }], isError });
+	});
+
+	test("an image comes after the text", async () => {
+		const { content } = await mcp.send({ url: (await startServer(reply(png(20, 20)))).url });
+		expect(content.slice(1)).toEqual([{ type: "image", mimeType: "image/png", data: png(20, 20).toString("base64") }]);
+	});
+
+	test("wait_for_previous is dropped", async () => {
+		expect((await mcp.ask({ url: (await startServer()).url, wait_for_previous: true })).status).toBe(200);
+	});
+
+	test("Unicode's line separators in an argument do not end the message", async () => {
+		const [server, text] = [await startServer(), "a\u2028b\u2029c"];
+		await mcp.ask({ url: server.url, body: { type: "text", text } }, { timeout: 15_000 });
+		expect(`${server.requests[0].body}`).toBe(text);
+	});
+
+	test("another tool's name is an error", async () => {
+		await expect(mcp.client.callTool({ name: "curl", arguments: {} })).rejects.toThrow("only tool is http");
+	});
+
+	test("a result keeps to 20,000 bytes, and the rest can be filtered", async () => {
+		const { content } = await mcp.send({ url: (await startServer(reply(JSON.stringify(Array(9000).fill(10))))).url });
+		expect(Buffer.byteLength(content[0].text)).toBeLessThanOrEqual(20_000);
+		const url = `file://${JSON.parse(content[0].text).body.path}`;
+		expect((await mcp.ask({ url, response: { jq: "length" } })).body.json).toBe(9000);
+	});
+
+	test("progress goes on while the server has sent no headers", async () => {
+		const [beats, twoBeats] = [[], Promise.withResolvers()];
+		const { url } = await startServer((_request, response) => twoBeats.promise.then(() => response.end()));
+		await mcp.ask({ url }, { onprogress: ({ progress }) => beats.push(progress) === 2 && twoBeats.resolve() });
+		expect(beats.slice(0, 2)).toEqual([1, 2]);
+	});
+
+	test("a cancelled download closes its connection, and leaves no file", async () => {
+		const [server, cancel] = [await startServer((_request, response) => response.write("x")), new AbortController()];
+		const folder = join(mcp.project, "cancelled");
+		mkdirSync(folder);
+		const names = () => readdirSync(folder);
+		const sent = mcp.send({ url: server.url, download: { path: "cancelled/out" } }, { signal: cancel.signal });
+		await vi.waitUntil(() => names().length > 0, PATIENCE);
+		cancel.abort();
+		await expect(sent).rejects.toThrow();
+		await allClosed(server);
+		await vi.waitFor(() => expect(names()).toEqual([]), PATIENCE);
+	});
+
+	test("calls run in parallel", async () => {
+		const waiting = [];
+		const server = await startServer(({ url }, response) => {
+			if (waiting.unshift(() => response.end(url)) === 3) for (const answer of waiting) answer();
+		});
+		const results = await Promise.all(["/1", "/2", "/3"].map((path) => mcp.ask({ url: server.url + path })));
+		expect(results.map(({ body }) => body.content)).toEqual(["/1", "/2", "/3"]);
+	});
+
+	test("the calls of a session keep their order", async () => {
+		const server = await startServer(reply("", { "set-cookie": "sid=1" }));
+		const later = [1, 2, 3].map((step) => ({ url: `/${step}`, method: "POST" }));
+		await Promise.all([{ url: server.url, delayMs: 100 }, ...later].map((args) => mcp.ask({ ...args, session: "s" })));
+		expect(server.requests.slice(1).map(({ url, headers }) => url + headers.cookie)).toEqual([
+			"/1sid=1",
+			"/2sid=1",
+			"/3sid=1",
+		]);
+	});
+
+	test("insecure asks once for a host, and a yes sends each request once", async () => {
+		const server = await startServer(undefined, { tls: true });
+		onQuestion.mockResolvedValue(YES);
+		const args = { url: (await startServer()).url, chain: [remote(server, "yes.test")] };
+		const [{ results }] = await Promise.all([mcp.ask(args), mcp.ask(remote(server, "yes.test"))]);
+		expect([results.map(({ status }) => status), server.requests.length]).toEqual([[200, 200], 2]);
+		expect(onQuestion.mock.calls.map(([{ params }]) => params.message)).toEqual([expect.stringContaining("yes.test")]);
+	});
+
+	test.each([{ action: "decline" }, { action: "cancel" }, { action: "accept", content: { allow: false } }])(
+		"insecure sends nothing after %j",
+		async (answer) => {
+			const server = await startServer(undefined, { tls: true });
+			onQuestion.mockResolvedValue(answer);
+			const { error } = await mcp.ask(remote(server, "no.test"));
+			expect([error.code, server.connections, onQuestion.mock.calls.length]).toEqual(["HTTP_TLS_FAILED", 0, 1]);
+		},
+	);
+
+	test("a call that is cancelled during its question does not hold up the next", async () => {
+		const [server, cancel] = [await startServer(undefined, { tls: true }), new AbortController()];
+		onQuestion.mockResolvedValue(YES).mockImplementationOnce(async () => {
+			cancel.abort();
+			return { action: "cancel" };
+		});
+		await expect(mcp.send(remote(server, "again.test"), { signal: cancel.signal })).rejects.toThrow();
+		const { status } = await mcp.ask(remote(server, "again.test"), { timeout: 10_000 });
+		expect([status, server.requests.length]).toEqual([200, 1]);
+	});
+
+	test("insecure is refused for a client that cannot ask, unless the host is in insecureHosts", async () => {
+		const [server, proxy] = [await startServer(undefined, { tls: true }), await startProxy()];
+		const { ask, useSettings } = await connectForTest({ mode });
+		useSettings({ proxy: proxy.url, insecureHosts: ["listed.test"] });
+		const at = (host) => ask({ url: `https://${host}:${server.port}`, tls: { insecure: true } });
+		expect([(await at("other.test")).error.message, proxy.connections]).toEqual([
+			expect.stringContaining("insecureHosts"),
+			0,
+		]);
+		expect((await at("listed.test")).status).toBe(200);
+	});
+});
+
+describe("files", () => {
+	let [mcp, outside, server] = [];
+	beforeAll(async () => {
+		[mcp, outside] = [await connect(), scratchFolder()];
+		for (const folder of [outside, mcp.project]) writeFileSync(join(folder, "file"), "KEY=the-files-content");
+		mkdirSync(join(mcp.project, ".git"));
+		const links = {
+			"to-file": join(outside, "file"),
+			"to-folder": outside,
+			dangling: join(outside, "new"),
+			git: ".git",
+		};
+		for (const [name, target] of Object.entries(links)) symlinkSync(target, join(mcp.project, name));
+	});
+	beforeEach(async () => {
+		server = await startServer();
+		mcp.useSettings({});
+	});
+	afterAll(() => mcp.client.close());
+
+	const upload = (path) => ({ body: { type: "file", path } });
+	const download = (path) => ({ download: { path, overwrite: true } });
+	const secret = (source) => ({ body: { type: "text", text: "{{s}}" }, secrets: [{ name: "s", ...source }] });
+	const ask = (args) => mcp.ask({ url: server.url, ...args });
+	const expectRefused = async (args, words) =>
+		expect([JSON.stringify(await ask(args)), server.connections]).toEqual([expect.stringContaining(words), 0]);
+
+	test.each(
+		Object.entries({
+			body: upload,
+			"a part": (path) => ({ body: { type: "multipart", parts: [{ name: "a", content: { type: "file", path } }] } }),
+			download,
+			"cookies.file": (file) => ({ cookies: { file } }),
+			"cookies.jarPath": (jarPath) => ({ cookies: { jarPath } }),
+			"tls.caFile": (caFile) => ({ tls: { caFile } }),
+			"tls.clientCert": (clientCert) => ({ tls: { clientCert } }),
+			"tls.clientKey": (clientKey) => ({ tls: { clientCert: "file", clientKey } }),
+			"a secret": (file) => secret({ file }),
+			"a dotenv secret": (file) => secret({ file, env: "KEY" }),
+			"a base64 secret": (file) => secret({ file, encoding: "base64" }),
+			"a later call": (path) => ({ chain: [{ url: "/", ...upload(path) }] }),
+			"an item": (path) => ({ each: [path], ...upload("{{item}}") }),
+		}),
+	)("%s cannot name one outside the project", (_name, make) =>
+		expectRefused(make(join(outside, "file")), "outside the project"),
+	);
+
+	test.each([
+		upload("../file"),
+		upload("to-file"),
+		upload("to-folder/file"),
+		download("dangling"),
+		download("to-folder/a/b"),
+	])("%j leads outside, and is refused", (args) => expectRefused(args, "outside the project"));
+
+	test("a file:// URL reads no other file than a saved body", async () => {
+		const { isError, content } = await mcp.send({ url: `file://${outside}/file`, response: { find: "KEY" } });
+		expect([isError, content[0].text.includes("the-files-content")]).toEqual([true, false]);
+	});
+
+	test.each([
+		download(".git/hooks/x"),
+		download("sub/.GIT/config"),
+		download("git/x"),
+		{ cookies: { jarPath: ".git/x" } },
+	])("%j would write under .git, and is refused", (args) => expectRefused(args, "under .git"));
+
+	test("those of the project are read and written", async () => {
+		await ask({ ...upload("file"), ...download(".github/..new") });
+		expect([`${server.requests[0].body}`, read(join(mcp.project, ".github/..new"))]).toEqual([
+			"KEY=the-files-content",
+			"ok",
+		]);
+	});
+
+	test("allowPaths opens a folder, and not one whose name starts the same", async () => {
+		mcp.useSettings({ allowPaths: [join(outside, "open")] });
+		await expectRefused(download(join(outside, "open-not/x")), "outside the project");
+		await ask(download(join(outside, "open/x")));
+		expect(read(join(outside, "open/x"))).toBe("ok");
+	});
+
+	test("the settings are never written", async () => {
+		mcp.useSettings({ allowPaths: ["."] });
+		await expectRefused(download(mcp.settings), "never written");
+	});
+
+	test("a secret of the settings may be outside", async () => {
+		mcp.useSettings({ secrets: { s: { hosts: ["127.0.0.1"], file: join(outside, "file"), env: "KEY" } } });
+		await ask(secret({}));
+		expect(`${server.requests[0].body}`).toBe("the-files-content");
+	});
+
+	test.each(["home", "root"])("none can be named if the project is the %s folder", async (kind) => {
+		const { ask } = await connectForTest({ project: kind === "home" ? cwd : "/", env: { HOME: cwd } });
+		expect((await ask({ url: server.url, ...download(join(cwd, "out")) })).error.message).toContain("--project");
+		expect(existsSync(join(cwd, "out"))).toBe(false);
+	});
+
+	test("a chain reads none if the project is the home folder", async () => {
+		const { ask } = await connectForTest({ project: cwd, env: { HOME: cwd } });
+		const { error } = await ask({ url: `file://${write("notes.txt", "text")}`, chain: [{ url: server.url }] });
+		expect(error.message).toContain("--project");
+	});
+
+	test("a session is shared with Pi, both ways", async () => {
+		const site = await startServer(({ url }, response) =>
+			response.writeHead(200, { "set-cookie": `${url.slice(1)}=1` }).end(userList(1)),
+		);
+		const inPi = (url) => call({ url, session: "both" }, { cwd: mcp.project });
+		await inPi(`${site.url}/pi`);
+		await mcp.ask({ url: "/mcp", session: "both" });
+		await inPi("/last");
+		expect(site.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "pi=1", "pi=1; mcp=1"]);
+	});
+});
+
+describe("on the wire", () => {
+	const line = (id, method, params) => `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
+	const clientInfo = { name: "test", version: "1" };
+	const OPENING =
+		line(0, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo }) +
+		line(undefined, "notifications/initialized");
+	const calling = (id, args) => line(id, "tools/call", { name: "http", arguments: args });
+	const messagesIn = (stdout) =>
+		stdout
+			.trimEnd()
+			.split("\n")
+			.map((text) => JSON.parse(text));
+
+	test("each malformed message gets an error, and the server goes on", async () => {
+		const server = await startServer();
+		const { child, ended } = startCommand(["mcp"], { cwd });
+		const malformed = [
+			"{not json\n",
+			"null\n",
+			'{"id":1}\n',
+			line(2, "nothing"),
+			calling(3, "text"),
+			line(4, "tools/call"),
+		];
+		child.stdin.write([OPENING, ...malformed, "\r\n", calling(5, { url: server.url })].join(""));
+		await vi.waitUntil(() => server.requests.length > 0, PATIENCE);
+		child.stdin.end();
+		const { stdout, stderr } = await ended;
+		const failed = messagesIn(stdout).filter(({ error }) => error);
+		expect([failed.map(({ id }) => id).sort(), stderr]).toEqual([[1, 2, 3, 4, null, null], ""]);
+	});
+
+	test.each(["SIGTERM", "SIGINT", "closed input"])("%s ends the server, and leaves no file", async (cause) => {
+		const { url } = await startServer((_request, response) => response.write("x"));
+		const { child, ended } = startCommand(["mcp"], { cwd });
+		child.stdin.write(OPENING + calling(1, { url, download: { path: "out" } }));
+		await vi.waitUntil(() => files().length > 0, PATIENCE);
+		if (cause === "closed input") child.stdin.end();
+		else child.kill(cause);
+		const { stdout, ...rest } = await ended;
+		expect([rest, files()]).toEqual([{ stderr: "", exitCode: 0 }, []]);
+		expect(new Set(messagesIn(stdout).map(({ jsonrpc }) => jsonrpc))).toEqual(new Set(["2.0"]));
+	});
+});

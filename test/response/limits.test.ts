@@ -1,0 +1,225 @@
+import { once } from "node:events";
+import { chmodSync, statSync, truncateSync, utimesSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { describe, expect, test, vi } from "vitest";
+import { reply, startRawServer, startServer } from "../../test-server.ts";
+import { alone, startAlone } from "../support/alone.ts";
+import { call, cwd, files, read, write } from "../support/harness.ts";
+import { ROOT, runCommand } from "../support/pi.ts";
+import { userList } from "../support/samples.ts";
+import { scratchFolder } from "../support/scratch.ts";
+
+const replacing = { path: "file", overwrite: true };
+const cookieLine = "127.0.0.1\tFALSE\t/\tFALSE\t0\told\t1\n";
+
+describe("the old file stays whole", () => {
+	const fullDisk = { limit: "ulimit -f 64;" };
+
+	test("when the disk fills during a download", async () => {
+		write("file", "old");
+		for (const size of [100_000, 9_000_000]) {
+			const { error } = await alone(
+				{ url: (await startServer(reply(Buffer.alloc(size)))).url, download: replacing },
+				fullDisk,
+			);
+			expect(error).toMatchObject({ code: "HTTP_DOWNLOAD_FAILED", causeCode: "EFBIG" });
+			expect([read("file"), files()]).toEqual(["old", ["file"]]);
+		}
+	});
+
+	test("when the disk fills under a jar or a large result", async () => {
+		const cookies = Array.from({ length: 30 }, (_, n) => `c${n}=${"x".repeat(4000)}`);
+		const server = await startServer(reply("y".repeat(200_000), { "set-cookie": cookies }));
+		const { error } = await alone(
+			{ url: server.url, cookies: { jarPath: write("jar", cookieLine) } },
+			{ ...fullDisk, env: { TMPDIR: scratchFolder() } },
+		);
+		expect(error).toMatchObject({
+			code: "HTTP_INVALID_COOKIES",
+			response: {
+				status: 200,
+				saveError: expect.stringContaining("EFBIG"),
+				body: { preview: expect.stringMatching(/^y+$/) },
+			},
+		});
+		expect([read("jar"), files(".pi-http-results")]).toEqual([cookieLine, [".gitignore"]]);
+	});
+
+	test("in a read-only folder, where a large result goes to the temp folder", async () => {
+		const server = await startServer(reply("y".repeat(200_000)));
+		const temp = scratchFolder();
+		write("file", "old");
+		chmodSync(temp, 0o777);
+		chmodSync(cwd, 0o555);
+		const options = { flag: "--unprivileged", env: { TMPDIR: temp } };
+		const [refused, saved] = [
+			await alone({ url: server.url, download: replacing }, options),
+			await alone({ url: server.url }, options),
+		];
+		chmodSync(cwd, 0o700);
+		expect(refused.error).toMatchObject({ code: "HTTP_DOWNLOAD_FAILED", requestState: { outcome: "not_sent" } });
+		expect([read("file"), saved.body.path.startsWith(join(temp, "pi-http-results/"))]).toEqual(["old", true]);
+	});
+
+	test("when the process is killed in mid-download", async () => {
+		write("file", "old");
+		await end(await startEndlessDownload(), "SIGKILL");
+		expect(read("file")).toBe("old");
+	});
+});
+
+async function startEndlessDownload(options) {
+	const server = await startServer((_request, response) => response.write(Buffer.alloc(9_000_000)));
+	const child = startAlone({ url: server.url, download: replacing }, options);
+	await vi.waitFor(() => expect(statSync(join(cwd, files()[0])).size).toBeGreaterThan(1000), { timeout: 20_000 });
+	return child;
+}
+
+const end = (child, signal) => child.kill(signal) && once(child, "close");
+
+describe("a download's temporary file", () => {
+	const downloadAnother = async () => call({ url: (await startServer()).url, download: { path: "other" } });
+
+	test("is removed when the process exits", async () => {
+		await end(await startEndlessDownload({ flag: "--exit-on-sigterm" }), "SIGTERM");
+		expect(files()).toEqual([]);
+	});
+
+	test("is removed by the next download there, after a SIGINT", async () => {
+		await end(await startEndlessDownload(), "SIGINT");
+		await downloadAnother();
+		expect(files()).toEqual(["other"]);
+	});
+
+	test("is left alone while its process lives", async () => {
+		const child = await startEndlessDownload();
+		await downloadAnother();
+		expect(files()).toEqual([expect.stringMatching(/\.tmp$/), "other"]);
+		await end(child, "SIGKILL");
+	});
+
+	test("of an unknown process is removed once it is a day old", async () => {
+		const [old, recent] = ["0", "1"].map((digit) => write(`.pi-http-${digit.repeat(16)}.tmp`, ""));
+		utimesSync(join(cwd, old), 0, 0);
+		await downloadAnother();
+		expect(files()).toEqual([recent, "other"]);
+	});
+});
+
+describe("many calls at once", () => {
+	test("with filters all succeed, in bounded memory", async () => {
+		const { url } = await startServer(reply(userList(100), "application/json"));
+		const response = (n) => ({ jq: `length + ${n}` });
+		const { all, addedMiB } = await alone(Array.from({ length: 200 }, (_, n) => ({ url, response: response(n) })));
+		expect(all.map(({ body }) => body?.json)).toEqual(all.map((_, n) => 100 + n));
+		expect(addedMiB).toBeLessThan(300);
+	});
+
+	test("with large bodies all get their shape, in bounded memory", async () => {
+		const list = Buffer.from(userList(210_000));
+		const { url } = await startServer(reply(list, "application/json"));
+		const { all, addedMiB } = await alone(Array(25).fill({ url, timeoutMs: 55_000 }));
+		expect(all.map(({ body }) => [body.bytes, body.shape.slice(0, 8)])).toEqual(
+			all.map(() => [list.length, "[210000×"]),
+		);
+		expect(all.every(({ body }) => read(body.path, null).equals(list))).toBe(true);
+		expect(addedMiB).toBeLessThan(700);
+	});
+});
+
+test.each([
+	[0, "first"],
+	[1, "first"],
+	[0, "second"],
+	[3, "second"],
+	[6, "second"],
+])("jq works again after it had %i descriptors to spare in Pi's %s call", async (spare, which) => {
+	const { url } = await startServer(reply('{"a":7}'));
+	const args = [{ url, response: { jq: ".a" } }, spare, which === "second" && { url }].map((each) =>
+		JSON.stringify(each),
+	);
+	const node = [process.execPath, "--no-warnings", join(ROOT, "test/support/call-starved.ts")];
+	const { stdout } = await runCommand("sh", ["-c", 'ulimit -n 1000; exec "$@"', "sh", ...node, ...args], { cwd });
+	const [starved, later] = JSON.parse(stdout);
+	expect([starved.error?.issues, later]).toEqual([undefined, { status: 200, body: { json: 7 } }]);
+});
+
+test("the output budget changes only how a cut response is shown", async () => {
+	for (const size of [20_000, 80_000]) {
+		const { url } = await startRawServer(`HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n${"x".repeat(size)}`);
+		const [small, large] = await Promise.all(["9000", "200000"].map((BUDGET) => alone({ url }, { env: { BUDGET } })));
+		const code = size < 51_200 ? "HTTP_RESPONSE_FAILED" : undefined;
+		expect([small.error?.code, large.error?.code]).toEqual([code, code]);
+	}
+});
+
+describe("a stated limit is met in bounded memory by", () => {
+	/** 64 GiB of zeros. */
+	const bomb = () =>
+		startServer(
+			reply(gzipSync(Buffer.concat(Array(4096).fill(gzipSync(Buffer.alloc(16 << 20))))), {
+				"content-encoding": "gzip, gzip",
+			}),
+		);
+	const endless = (head, unit) =>
+		startRawServer((socket) => {
+			const more = (error) => error || socket.write(unit.repeat(1000), more);
+			socket.write(head, more);
+		});
+	const tooLarge = { error: { code: "HTTP_RESPONSE_TOO_LARGE" } };
+	const failed = (code, message) => ({ error: { code, message: expect.stringContaining(message) } });
+
+	test.each([
+		[
+			"a bomb that is read",
+			async () => ({ url: (await bomb()).url }),
+			{ body: { bytes: 32 << 20, fileTruncated: true } },
+		],
+		["a bomb that is discarded", async () => ({ url: (await bomb()).url, response: { mode: "discard" } }), tooLarge],
+		[
+			"a bomb that is downloaded",
+			async () => ({ url: (await bomb()).url, download: replacing, transfer: { decompress: true } }),
+			tooLarge,
+		],
+		[
+			"stacked codings",
+			async () => ({ url: (await startServer(reply("x", { "content-encoding": "br,".repeat(999) }))).url }),
+			failed("HTTP_RESPONSE_FAILED", "5 stacked"),
+		],
+		[
+			"endless headers",
+			async () => ({ url: (await endless("HTTP/1.1 200 OK\r\n", "a: b\r\n")).url }),
+			failed("HTTP_RESPONSE_FAILED", "256 KiB"),
+		],
+		[
+			"endless interim responses",
+			async () => ({ url: (await endless("", "HTTP/1.1 103 Hints\r\n\r\n")).url }),
+			failed("HTTP_RESPONSE_FAILED", "100 interim"),
+		],
+		[
+			"deeply nested arguments",
+			() => `{"url":"http://127.0.0.1:1","body":{"type":"json","value":${"[".repeat(200_000)}${"]".repeat(200_000)}}}`,
+			failed("HTTP_INVALID_BODY", "200 levels"),
+		],
+		[
+			"a huge cookie file",
+			() => {
+				truncateSync(join(cwd, write("jar", cookieLine)), 2 ** 30);
+				return { url: "http://127.0.0.1:1", cookies: { file: "jar" } };
+			},
+			failed("HTTP_INVALID_COOKIES", "over the limit"),
+		],
+	])("%s", async (_title, args, outcome) => {
+		const result = await alone(await args());
+		expect(result).toMatchObject(outcome);
+		expect(result.addedMiB).toBeLessThan(200);
+	});
+});
+
+test("a short soak finds no fault", async () => {
+	const soak = await runCommand(process.execPath, ["--no-warnings", "--expose-gc", "test/soak/run.ts", "1000"], {
+		cwd: ROOT,
+	});
+	expect(soak).toMatchObject({ exitCode: 0, stderr: "", stdout: expect.stringContaining("1000 calls, 0 faults") });
+});
