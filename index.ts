@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import type { ExtensionAPI, ToolDefinition } from "@mariozechner/pi-coding-agent";
 import { hostOf, settingsPath } from "./adapter/host.ts";
 import { type RenderedDetails, rememberForError, renderCall, renderResult } from "./adapter/render.ts";
@@ -15,12 +14,7 @@ import { refusalText } from "./support/tool-error.ts";
 
 const OLDEST_NODE = "22.19.0";
 
-/** Pi's own jiti reads every import through a Proxy, which takes an eighth of a small call's time. This one does not. */
-const loadCore = lazy(async () => {
-	const { createJiti }: typeof import("jiti") = createRequire(import.meta.url)("jiti");
-	const jiti = createJiti(import.meta.url, { interopDefault: false, moduleCache: false, tryNative: false });
-	return jiti.import<typeof import("./adapter/core.ts")>("./adapter/core.ts");
-});
+const loadCommand = lazy(() => import("./adapter/command.ts"));
 
 async function startClient(): Promise<Client> {
 	// Pi 0.73 starts on Node 20, where undici throws on import.
@@ -28,7 +22,8 @@ async function startClient(): Promise<Client> {
 		const message = `pi-http needs Node ${OLDEST_NODE} or later, and Pi is running on Node ${process.versions.node}`;
 		throw new Fault("HTTP_UNSUPPORTED_CAPABILITY", message);
 	}
-	return new (await (await loadCore()).loadClient()).Client();
+	const { Client } = await import("./client/client.ts");
+	return new Client();
 }
 
 /** Pi's own check would coerce faulty arguments (null to "null", 3.9 to 3), or echo them with their credentials. */
@@ -125,7 +120,6 @@ export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> 
 	pi.registerCommand("http", {
 		description:
 			"List the http tool's sessions, captures and saved files; clean [session] removes them; curl shows the last call",
-		handler: async (args, context) =>
-			(await (await loadCore()).loadCommand()).runHttpCommand(args, context, settingsPath),
+		handler: async (args, context) => (await loadCommand()).runHttpCommand(args, context, settingsPath),
 	});
 }

@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { DomUtils, parseDocument } from "htmlparser2";
-import { toMarkdown } from "../views/markdown/convert.js";
+import { toMarkdown } from "../views/markdown/convert.ts";
 import { table, times } from "./rig.ts";
 
 const SEED = 31;

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from "node:fs";
 import { basename } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
-import { pdfToMarkdown } from "../views/pdf/convert.js";
+import { pdfToMarkdown } from "../views/pdf/convert.ts";
 import { table, times } from "./rig.ts";
 
 /** A manual from each of these Debian packages. They are typeset by Texinfo, LaTeX, Sphinx, DocBook and groff. */

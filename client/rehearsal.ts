@@ -10,7 +10,7 @@ import { capturedSecret } from "../secrets/load.ts";
 import { Deadline } from "../support/deadline.ts";
 import { Fault } from "../support/errors.ts";
 import { Issues } from "../support/issues.ts";
-import { memoized } from "../support/memoized.js";
+import { memoized } from "../support/memoized.ts";
 import { isFileUrl, siteOf } from "../support/url.ts";
 import { JobState, MAX_ITEMS, sessionInMemory } from "./job-state.ts";
 

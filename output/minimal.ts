@@ -2,7 +2,7 @@ import { sep } from "node:path";
 import type { Report } from "../request/report.ts";
 import type { BodyResult, DownloadResult, HttpResult } from "../request-types.ts";
 import { clip } from "../support/text.ts";
-import { compactValues } from "../views/json/compact.js";
+import { compactValues } from "../views/json/compact.ts";
 import { mayBeJson } from "../views/survey.ts";
 import { minimalHeaders } from "./headers.ts";
 

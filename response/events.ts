@@ -2,7 +2,7 @@ import { createParser } from "eventsource-parser";
 import type { HopResponse } from "../support/hop.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
 import type { Body } from "../views/body.ts";
-import { compactValues } from "../views/json/compact.js";
+import { compactValues } from "../views/json/compact.ts";
 import { decompress } from "./decompress.ts";
 import { keepTail } from "./stream-tail.ts";
 

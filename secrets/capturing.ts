@@ -3,7 +3,7 @@ import type { HttpResult } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
 import type { Body } from "../views/body.ts";
 import { runFilter } from "../views/jq/filter.ts";
-import { withoutData } from "../views/jq/messages.js";
+import { withoutData } from "../views/jq/messages.ts";
 import type { ViewScope } from "../views/view.ts";
 import { capturedSecret, type LoadedSecret } from "./load.ts";
 import { checkSecret } from "./sources.ts";

@@ -4,7 +4,8 @@ import { Fault, messageOf, orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { unlessAborted } from "../support/time.ts";
 import { Turns } from "../support/turns.ts";
-import type { Answer, Job } from "./worker.js";
+import { cacheFolder } from "../support/typescript.js";
+import type { Answer, Job, Message } from "./serve.ts";
 
 const TASK_LIMIT_MS = 5000;
 const IDLE_MS = 60_000;
@@ -24,7 +25,7 @@ const idle: { worker: Worker; retirement: NodeJS.Timeout }[] = [];
 interface Task {
 	/** For messages. */
 	name: string;
-	/** See `Job` in worker.js. */
+	/** See `TaskModule` in serve.ts. */
 	module: URL;
 	/** Only for work that is sure to end, and may well take longer than the usual limit. */
 	limitMs?: number;
@@ -85,11 +86,17 @@ async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
 	const { promise, resolve, reject } = Promise.withResolvers<Answer>();
 	const onError = (error: unknown) => resolve({ breakdown: messageOf(error) });
 	const { name, limitMs = TASK_LIMIT_MS } = task;
-	const limit = setTimeout(() => reject(new Error(`${name} was stopped after ${limitMs} ms`)), limitMs);
+	let limit: NodeJS.Timeout | undefined;
+	const onMessage = (message: Message) => {
+		// The limit is for the work alone. Before it, a Worker may have to compile the task's code.
+		if (message !== "started") resolve(message);
+		else limit = setTimeout(() => reject(new Error(`${name} was stopped after ${limitMs} ms`)), limitMs);
+	};
 	let worker: Worker | undefined;
 	let answer: Answer | undefined;
 	try {
-		worker = takeWorker().once("message", resolve).once("error", onError);
+		worker = takeWorker().on("message", onMessage).once("error", onError);
+		worker.ref();
 		worker.postMessage(job, [job.input.buffer as ArrayBuffer]);
 	} catch (error) {
 		onError(error);
@@ -99,8 +106,8 @@ async function ask(task: Task, job: Job, signal: AbortSignal): Promise<Answer> {
 		return answer;
 	} finally {
 		clearTimeout(limit);
-		worker?.off("message", resolve).off("error", onError);
-		// Node remembers a failed import, so after a breakdown only a new Worker can try it again.
+		worker?.off("message", onMessage).off("error", onError);
+		// A Worker remembers a failed import, so after a breakdown only a new Worker can try it again.
 		if (worker && answer && answer.breakdown === undefined) keep(worker, answer.heldBytes);
 		else worker?.terminate().catch(() => {});
 	}
@@ -114,6 +121,7 @@ function takeWorker(): Worker {
 	const worker = new Worker(new URL("./worker.js", import.meta.url), {
 		env: {},
 		execArgv: [],
+		workerData: { cache: cacheFolder() },
 		// A large page is a million small objects, and collecting them in a small nursery takes a third of the time.
 		resourceLimits: { maxYoungGenerationSizeMb: 96 },
 		stdout: true,
@@ -122,7 +130,7 @@ function takeWorker(): Worker {
 	return worker.on("error", () => forget(worker));
 }
 
-/** While a task runs, its timer keeps the process alive. An idle Worker never does. */
+/** An idle Worker does not keep the process alive. */
 function keep(worker: Worker, heldBytes = 0): void {
 	const retire = () => {
 		forget(worker);

@@ -17,12 +17,12 @@ export function dataFormatOf({ format, data }: Body): "xml" | "yaml" | undefined
 	return isXml ? "xml" : undefined;
 }
 
-const DATA_SHAPE = { name: "the shape", module: new URL("./data/task.js", import.meta.url) };
+const DATA_SHAPE = { name: "the shape", module: new URL("./data/task.ts", import.meta.url) };
 
 const findErrors = linearTask(
-	{ name: "the search for errors", module: new URL("./json/errors.js", import.meta.url) },
+	{ name: "the search for errors", module: new URL("./json/errors.ts", import.meta.url) },
 	2.5 * MIB,
-	() => import("./json/errors.js"),
+	() => import("./json/errors.ts"),
 );
 
 /**
@@ -41,15 +41,15 @@ export async function errorsIn(
 }
 
 export const surveyJson = linearTask(
-	{ name: "the shape", module: new URL("./json/task.js", import.meta.url) },
+	{ name: "the shape", module: new URL("./json/task.ts", import.meta.url) },
 	2.5 * MIB,
-	() => import("./json/task.js"),
+	() => import("./json/task.ts"),
 );
 
 const outlineMarkdown = linearTask(
-	{ name: "the outline", module: new URL("./markdown/outline.js", import.meta.url) },
+	{ name: "the outline", module: new URL("./markdown/outline.ts", import.meta.url) },
 	MIB,
-	() => import("./markdown/outline.js"),
+	() => import("./markdown/outline.ts"),
 );
 
 /** The shape or the outline of a body that is not shown, from which the model can write a filter or a search. */

@@ -4,7 +4,7 @@ import { SavedBodies } from "../../response/saved-bodies.ts";
 import { once } from "../../support/lazy.ts";
 import { clipNotices } from "../../support/text.ts";
 import type { Body } from "../../views/body.ts";
-import { withoutData } from "../../views/jq/messages.js";
+import { withoutData } from "../../views/jq/messages.ts";
 import { survey } from "../../views/survey.ts";
 import type { CallPlan } from "../plan/call.ts";
 import { provenanceOf } from "../provenance.ts";

@@ -4,7 +4,7 @@ import { Fault, isAbort, messageOf } from "../../support/errors.ts";
 import { joinNotices } from "../../support/text.ts";
 import { pause } from "../../support/time.ts";
 import { runFilter } from "../../views/jq/filter.ts";
-import { withoutData } from "../../views/jq/messages.js";
+import { withoutData } from "../../views/jq/messages.ts";
 import type { Repeater, Watcher } from "./repeat.ts";
 import { rateLimitMs, retryAfterMs, withNoTimeToWait } from "./retry-after.ts";
 

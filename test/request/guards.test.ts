@@ -14,7 +14,7 @@ import { Deadline } from "../../support/deadline.ts";
 import { Issues } from "../../support/issues.ts";
 import { lazy } from "../../support/lazy.ts";
 import { reply, startRawServer, startServer } from "../../test-server.ts";
-import { Sandbox } from "../../views/jq/sandbox.js";
+import { Sandbox } from "../../views/jq/sandbox.ts";
 import { call, cwd, failure, files, read, sha256, trustCa, write } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";

@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
-import { run } from "../../views/json/task.js";
+import { run } from "../../views/json/task.ts";
 import { property } from "../support/harness.ts";
 
 const countOf = (text) => run(Buffer.from(text)).count;

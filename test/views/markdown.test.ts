@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { toMarkdown } from "../../views/markdown/convert.js";
-import { outlineOf } from "../../views/markdown/outline.js";
+import { toMarkdown } from "../../views/markdown/convert.ts";
+import { outlineOf } from "../../views/markdown/outline.ts";
 import { docsPage } from "../support/samples.ts";
 
 const PAGE = "https://site.test/docs/en/page";

@@ -1,6 +1,6 @@
 import { describe, expect, test, vi } from "vitest";
-import { outlineOf } from "../../views/markdown/outline.js";
-import { pdfToMarkdown } from "../../views/pdf/convert.js";
+import { outlineOf } from "../../views/markdown/outline.ts";
+import { pdfToMarkdown } from "../../views/pdf/convert.ts";
 import { font, linkOver, pdfFrom, pdfOf, textAt } from "../support/pdf.ts";
 
 const drawn = async (...operators) =>

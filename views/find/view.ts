@@ -5,9 +5,9 @@ import { joinNotices } from "../../support/text.ts";
 import { requireText } from "../conditions.ts";
 import { runTask, warmUp } from "../pool.ts";
 import type { View } from "../view.ts";
-import type { run } from "./task.js";
+import type { run } from "./task.ts";
 
-const FIND = { name: "find", module: new URL("./task.js", import.meta.url) };
+const FIND = { name: "find", module: new URL("./task.ts", import.meta.url) };
 const LOOSE = "No exact match; these differ in line ends, spaces, hyphens or marks.";
 
 type Found = Awaited<ReturnType<typeof run>>;

@@ -1,13 +1,13 @@
-import { asBuffer } from "../../support/bytes.js";
+import { asBuffer } from "../../support/bytes.ts";
 import { Fault, messageOf } from "../../support/errors.ts";
 import type { Body } from "../body.ts";
 import { requireWhole } from "../conditions.ts";
 import { runTask } from "../pool.ts";
 import { dataFormatOf } from "../survey.ts";
 import type { ViewScope } from "../view.ts";
-import type { run } from "./task.js";
+import type { run } from "./task.ts";
 
-const JQ = { name: "jq", module: new URL("./task.js", import.meta.url) };
+const JQ = { name: "jq", module: new URL("./task.ts", import.meta.url) };
 
 const NOTHING = Buffer.alloc(0);
 /** The variables of every filter, as they are for a saved body. */

@@ -4,10 +4,10 @@ import { isFileUrl } from "../../support/url.ts";
 import { isPdf, requireWhole } from "../conditions.ts";
 import { runTask, warmUp } from "../pool.ts";
 import type { View } from "../view.ts";
-import type { run } from "./convert.js";
+import type { run } from "./convert.ts";
 
-const FROM_HTML = { name: "markdown", module: new URL("./convert.js", import.meta.url) };
-const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.js", import.meta.url), limitMs: 120_000 };
+const FROM_HTML = { name: "markdown", module: new URL("./convert.ts", import.meta.url) };
+const FROM_PDF = { name: "markdown", module: new URL("../pdf/convert.ts", import.meta.url), limitMs: 120_000 };
 const BY_REDIRECT = "The redirect's #fragment selects this section; the final URL alone gives the whole page.";
 
 export function markdownView({ url: typed }: HttpInput): View {
