@@ -1,16 +1,28 @@
-import { existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { chownSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { inputSchema } from "./input/schema.ts";
 import { ERROR_CODES } from "./request-types.ts";
-import { call, cwd, failure, files, output, pairs, property, read, sha256, write } from "./test/support/harness.ts";
+import {
+	BUDGET,
+	call,
+	cwd,
+	failure,
+	files,
+	output,
+	pairs,
+	property,
+	read,
+	sha256,
+	write,
+} from "./test/support/harness.ts";
 import { ROOT } from "./test/support/pi.ts";
+import { userList } from "./test/support/samples.ts";
 import { scratchFolder } from "./test/support/scratch.ts";
 import { tool } from "./test/support/tool.ts";
 import { reply, startServer } from "./test-server.ts";
 
-const BUDGET = 51_200;
 const size = (text) => Buffer.byteLength(text);
 const modeOf = (path) => statSync(path).mode & 0o777;
 
@@ -229,4 +241,12 @@ test("an error with thousands of issues is within the budget", async () => {
 	const error = await failure({ url: "http://127.0.0.1", headers: Array(5000).fill({ ["\u0001".repeat(500)]: 1 }) });
 	expect(size(JSON.stringify({ error }))).toBeLessThanOrEqual(BUDGET);
 	expect(error.message).toContain("and 14999 more");
+});
+
+test.runIf(process.getuid() === 0)("another user's results folder is not used", async () => {
+	vi.stubEnv("TMPDIR", scratchFolder());
+	mkdirSync(join(cwd, ".pi-http-results"));
+	chownSync(join(cwd, ".pi-http-results"), 1234, 1234);
+	const { body } = await call({ url: (await startServer(reply(userList(1000)))).url });
+	expect([files(".pi-http-results"), read(body.path)]).toEqual([[], userList(1000)]);
 });

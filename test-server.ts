@@ -65,7 +65,8 @@ export async function startServer(handler = (_request, response) => response.end
 	const server = h2
 		? http2.createSecureServer({ ...settings, allowHTTP1: true }, onRequest)
 		: (tls ? https : http).createServer(settings, onRequest);
-	return Object.assign(await listen(server, { ...options, scheme: tls ? "https" : "http" }), { requests });
+	const paths = () => requests.map(({ url }) => url);
+	return Object.assign(await listen(server, { ...options, scheme: tls ? "https" : "http" }), { requests, paths });
 }
 
 /** A handler that always gives the same answer. */
@@ -74,6 +75,20 @@ export const reply =
 	(_request, response) => {
 		response.writeHead(status, typeof headers === "string" ? { "content-type": headers } : headers).end(body);
 	};
+
+export const replyJson = (value, headers = {}, status = 200) =>
+	reply(JSON.stringify(value), { "content-type": "application/json", ...headers }, status);
+
+/** The URL of a new server that always gives this `reply`. */
+export const serve = async (...answer) => (await startServer(reply(...answer))).url;
+export const serveJson = async (...answer) => (await startServer(replyJson(...answer))).url;
+
+export const echoingAuth = ({ headers }, response) => response.end(headers.authorization);
+
+/** A server's URL, with a name in place of its address. */
+export const named = (server, host = "api.test") => server.url.replace("127.0.0.1", host);
+
+export const hasIpv6 = () => listen(net.createServer(), { host: "::1" }).then(Boolean, () => false);
 
 /** Redirects when the query has `to` (with `status`, and a `cookie` to set), and otherwise answers "ok". */
 export function redirecting(request, response) {

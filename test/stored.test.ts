@@ -1,24 +1,32 @@
 // test/stored holds the files that releases 0.2 and 0.3 wrote, in calls to a made-up shop at localhost:3000. Only the
 // project's path in them was changed. Never write them again with a later release: add a folder for it.
-import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
+
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { reply, startProxy, startServer } from "../test-server.ts";
-import { startAlone } from "./support/alone.ts";
-import { call, cwd, files, output, read, refusal, useSettings, write } from "./support/harness.ts";
+import { startProxy, startServer } from "../test-server.ts";
+import { usingToken } from "./support/fields.ts";
+import {
+	call,
+	cwd,
+	files,
+	httpCommand,
+	output,
+	RESULTS,
+	read,
+	refusal,
+	useSettings,
+	write,
+} from "./support/harness.ts";
 import { ROOT } from "./support/pi.ts";
-import { extension } from "./support/tool.ts";
 
 const ORIGIN = "http://localhost:3000";
-const RESULTS = ".pi-http-results";
 const KEY = "made-up-key-4Hn8Rt5Vb";
 /** The stored cookies expire 30 days after this. */
 const WRITTEN_AT = "2027-01-02T17:00:00Z";
 
 const stored = (...path) => readFileSync(join(ROOT, "test/stored", `${join(...path)}.stored`), "utf8");
 const saved = (name) => `file://${RESULTS}/http-body-${name}`;
-const usingToken = (name = "token") => ({ auth: { type: "bearer", token: `{{${name}}}` }, secrets: [{ name }] });
 
 /** Answers with the query's `say`, and sets its `cookie`. */
 let shop: Awaited<ReturnType<typeof startServer>>;
@@ -45,12 +53,6 @@ async function layOut(release) {
 	write(".env", "ADMIN_PASSWORD=made-up-pass!\n");
 	vi.stubEnv("SHOP_KEY", KEY);
 	vi.stubEnv("SHOP_CONSENT", "consent-yes-1");
-}
-
-async function command(args) {
-	const notify = vi.fn();
-	await extension.commands.get("http").handler(args, { cwd, ui: { notify, confirm: async () => true } });
-	return notify.mock.calls[0][0];
 }
 
 describe.each([
@@ -120,11 +122,11 @@ describe.each([
 	});
 
 	test("/http counts the saved results and bodies, and names the capture", async () => {
-		expect(await command("")).toMatch(new RegExp(`Captures: token .*Saved: ${savedFiles} files`, "s"));
+		expect(await httpCommand("")).toMatch(new RegExp(`Captures: token .*Saved: ${savedFiles} files`, "s"));
 	});
 
 	test("/http clean removes every file", async () => {
-		await command("clean");
+		await httpCommand("clean");
 		expect(files(RESULTS)).toEqual([".gitignore"]);
 	});
 });
@@ -235,7 +237,7 @@ describe("of release 0.3", () => {
 
 		test("is listed once after it is written again", async () => {
 			await call({ url: "/?cookie=visit=2", session });
-			expect((await command("")).match(new RegExp(`\\b${session} \\(${ORIGIN}\\)`, "gi"))).toHaveLength(1);
+			expect((await httpCommand("")).match(new RegExp(`\\b${session} \\(${ORIGIN}\\)`, "gi"))).toHaveLength(1);
 		});
 
 		test("is still bound to its origin", async () => {
@@ -285,37 +287,5 @@ describe("of release 0.3", () => {
 		test("choose the level of detail", async () => {
 			expect((await call({ url: shop.url })).requestState.outcome).toBe("response_received");
 		});
-	});
-});
-
-describe("a temporary file in the results folder", () => {
-	/** A save is over too soon to be killed at will, so the file is that of a download that never ends. */
-	async function startWriting() {
-		const { url } = await startServer((_request, response) => response.write(Buffer.alloc(9_000_000)));
-		const child = startAlone({ url, download: { path: "busy/file" } });
-		const size = () => statSync(join(cwd, "busy", files("busy")[0])).size;
-		await vi.waitFor(() => expect(size()).toBeGreaterThan(0), { timeout: 20_000 });
-		const [name] = files("busy");
-		mkdirSync(join(cwd, RESULTS), { recursive: true });
-		renameSync(join(cwd, "busy", name), join(cwd, RESULTS, name));
-		return { name, kill: () => child.kill("SIGKILL") && once(child, "close") };
-	}
-
-	const large = async () => ({ url: (await startServer(reply("x".repeat(60_000)))).url });
-	const onlyLeft = (names) =>
-		vi.waitFor(() => expect(files(RESULTS).filter((name) => name.endsWith(".tmp"))).toEqual(names), { timeout: 3000 });
-
-	test.each([["a body", large]])("of a killed process is removed when %s is next saved there", async (_what, args) => {
-		await (await startWriting()).kill();
-		await call(await args());
-		await onlyLeft([]);
-	});
-
-	test("is left alone while its process lives", async ({ onTestFinished }) => {
-		const living = await startWriting();
-		onTestFinished(living.kill);
-		await (await startWriting()).kill();
-		await call(await large());
-		await onlyLeft([living.name]);
 	});
 });

@@ -1,11 +1,10 @@
 import { Value } from "typebox/value";
 import { describe, expect, test } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
+import { serve, startServer } from "../../test-server.ts";
 import { output, read } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
 import { tool } from "../support/tool.ts";
 
-const serve = async (...answer) => (await startServer(reply(...answer))).url;
 const forScript = async (args) => (await output(args)).structuredContent;
 const bodyOf = async (response, ...answer) => (await forScript({ url: await serve(...answer), response })).body;
 

@@ -5,6 +5,7 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
 import { closedPortUrl, reply, startProxy, startServer } from "../../test-server.ts";
 import { COMMAND, commandEnvironment, startCommand } from "../support/command.ts";
+import { remote } from "../support/fields.ts";
 import { allClosed, call, cwd, files, read, write } from "../support/harness.ts";
 import { png, userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -48,11 +49,6 @@ async function connectForTest(options) {
 	return mcp;
 }
 
-const remote = ({ port }, host) => ({
-	url: `https://${host}:${port}`,
-	tls: { insecure: true },
-	connection: { resolve: [{ host, address: "127.0.0.1" }] },
-});
 const YES = { action: "accept", content: { allow: true } };
 
 describe.each([

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import * as fc from "fast-check";
 import { expect, test } from "vitest";
 import { startServer } from "../../test-server.ts";
+import { capturing, usingToken } from "../support/fields.ts";
 import { output, pairs, property, sha256 } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
@@ -14,20 +15,17 @@ const USERS = [
 	{ site: 1 },
 ];
 
-const capture = [{ name: "token", capture: ".token" }];
-const bearer = { auth: { type: "bearer", token: "{{token}}" }, secrets: [{ name: "token" }] };
-
 /** `isWrite` is for the order, and `args` is the call. A kind that `needs` the token is refused without one. */
 const KINDS = {
 	read: { args: () => ({}) },
 	write: { isWrite: true, args: () => ({ method: "DELETE", response: { jq: "." } }) },
-	login: { isWrite: true, args: () => ({ method: "POST", secrets: capture }) },
-	failedLogin: { isWrite: true, status: 401, args: () => ({ method: "POST", secrets: capture }) },
+	login: { isWrite: true, args: () => ({ method: "POST", secrets: capturing() }) },
+	failedLogin: { isWrite: true, status: 401, args: () => ({ method: "POST", secrets: capturing() }) },
 	cookieLogin: { isWrite: true, args: () => ({ method: "POST" }) },
-	auth: { isWrite: true, needs: true, args: () => bearer },
+	auth: { isWrite: true, needs: true, args: () => usingToken() },
 	rejectedAuth: { isWrite: true, status: 403, args: (id) => ({ auth: { type: "bearer", token: `wrong-${id}` } }) },
-	readWithToken: { needs: true, args: () => bearer },
-	tokenInQuery: { needs: true, args: () => ({ query: pairs(["t", "{{token}}"]), secrets: bearer.secrets }) },
+	readWithToken: { needs: true, args: () => usingToken() },
+	tokenInQuery: { needs: true, args: () => ({ query: pairs(["t", "{{token}}"]), secrets: usingToken().secrets }) },
 };
 
 const credential = (id) => `Z${btoa(sha256(`${id}`)).slice(0, 23)}`;

@@ -1,21 +1,20 @@
-// Ways in which a call could act as the wrong user, or redaction could change an answer.
+// Ways in which a call could act as the wrong user, or show or change what belongs to one.
+
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
-import { call, cwd, output, pairs, refusal } from "../support/harness.ts";
+import { replyJson, startServer } from "../../test-server.ts";
+import { capturing, session, usingToken } from "../support/fields.ts";
+import { call, cwd, output, refusal, resultOrError } from "../support/harness.ts";
 import { readTree } from "../support/pi.ts";
 
 const TOKENS = { alice: "Aq7Zr2Lm9Xw4Kp8Vn3Bt", bob: "Hs5Yd1Gc6Jf0Ue2Wo7Ri" };
-const capture = [{ name: "token", capture: ".token" }];
-const auth = { type: "bearer", token: "{{token}}" };
-const session = "s";
-const json = (value, headers) => reply(JSON.stringify(value), { "content-type": "application/json", ...headers });
+const { auth } = usingToken();
 
 let api: Awaited<ReturnType<typeof startServer>>;
 beforeEach(async () => {
 	api = await startServer((request, response) => {
 		const query = new URL(request.url, api.url).searchParams;
 		const me = Object.keys(TOKENS).find((user) => request.headers.authorization?.includes(TOKENS[user]));
-		const answer = json(query.has("user") ? { token: TOKENS[query.get("user")] } : { me });
+		const answer = replyJson(query.has("user") ? { token: TOKENS[query.get("user")] } : { me });
 		setTimeout(answer, Number(query.get("ms")), request, response);
 	});
 });
@@ -23,11 +22,11 @@ beforeEach(async () => {
 const login = (user, more, ms = 0) => ({
 	url: `${api.url}/login?user=${user}&ms=${ms}`,
 	method: "POST",
-	secrets: capture,
+	secrets: capturing(),
 	...more,
 });
 const order = { url: "/order", method: "POST", session };
-const batch = (...calls) => Promise.all(calls.map((args) => call(args).catch(({ message }) => JSON.parse(message))));
+const batch = (...calls) => Promise.all(calls.map((args) => resultOrError(args)));
 
 describe("a session's write waits for the login of", () => {
 	test.each([
@@ -55,21 +54,21 @@ describe("a write is not sent behind a login", () => {
 
 test("the later of two logins wins, however their origin is typed", async () => {
 	vi.stubEnv("PI_HTTP_BASE", api.url);
-	const byName = { url: "{{PI_HTTP_BASE}}/login?user=bob", secrets: [{ name: "PI_HTTP_BASE" }, ...capture] };
+	const byName = { url: "{{PI_HTTP_BASE}}/login?user=bob", secrets: [{ name: "PI_HTTP_BASE" }, ...capturing()] };
 	await batch(login("alice", {}, 200), login("bob", byName));
 	expect((await call({ url: api.url, auth, secrets: [{ name: "token" }] })).body.json.me).toBe("bob");
 });
 
 test("a session that captures with another's token goes on with its own", async () => {
 	await call(login("alice", { session: "admin" }));
-	await call(login("bob", { session, auth, secrets: [{ ...capture[0], from: "admin" }] }));
+	await call(login("bob", { session, auth, secrets: [{ ...capturing()[0], from: "admin" }] }));
 	expect((await call(order)).body.json.me).toBe("bob");
 });
 
 test("a value that is hidden in a saved body cannot be captured from it", async () => {
 	for (const user of ["alice", "bob"]) await call(login(user, { session }));
 	const { body } = await call(login("alice", { session, secrets: undefined }));
-	const { captureError } = await call({ url: `file://${body.path}`, secrets: capture });
+	const { captureError } = await call({ url: `file://${body.path}`, secrets: capturing() });
 	expect(captureError).toContain("must be made again");
 });
 
@@ -82,13 +81,13 @@ test("a capture that is a part of a host's name is not that host's", async () =>
 test("a secret in the path of a login is not stored", async () => {
 	vi.stubEnv("PI_HTTP_KEY", "Zx81Qw72Er63Ty54Ui45");
 	const url = `${api.url}/bot{{PI_HTTP_KEY}}/login?user=bob`;
-	await call(login("bob", { url, session, secrets: [{ name: "PI_HTTP_KEY" }, ...capture] }));
+	await call(login("bob", { url, session, secrets: [{ name: "PI_HTTP_KEY" }, ...capturing()] }));
 	expect(readTree(cwd, /http-(about|session)/)).not.toContain("Zx81Qw72");
 });
 
 describe("redaction leaves", () => {
 	const shown = async (value, args, headers) =>
-		(await call({ url: (await startServer(json(value, headers))).url, ...args })).body.json;
+		(await call({ url: (await startServer(replyJson(value, headers))).url, ...args })).body.json;
 
 	test("a label in another letter case", async () => {
 		await call(login("alice"));
@@ -105,21 +104,9 @@ describe("redaction leaves", () => {
 	});
 
 	test("longer ids that start with a captured one", async () => {
-		await call({ url: (await startServer(json("usr_1"))).url, secrets: [{ name: "id", capture: "." }] });
+		await call({ url: (await startServer(replyJson("usr_1"))).url, secrets: [{ name: "id", capture: "." }] });
 		expect(await shown(["usr_1", "usr_12"])).toEqual(["{{id}}", "usr_12"]);
 	});
-});
-
-test.each(["[.] | @csv", "@sh"])("a password with quotes is hidden after %s", async (jq) => {
-	vi.stubEnv("PI_HTTP_KEY", `pa"ss'w0rd-Xy12`);
-	const { url } = await startServer(json(process.env.PI_HTTP_KEY));
-	const args = { url, headers: pairs(["X-Key", "{{PI_HTTP_KEY}}"]), secrets: [{ name: "PI_HTTP_KEY" }] };
-	expect(JSON.stringify(await output({ ...args, response: { jq } }))).not.toContain("w0rd");
-});
-
-test("a cookie that nearly matches all of a body does not hang the call", async () => {
-	const { url } = await startServer(reply("A".repeat(400_000), { "set-cookie": `sid=${"A".repeat(4000)}x1` }));
-	expect((await call({ url, session })).body.content).toBe("[cookie:sid]");
 });
 
 test("a chain stops after a login whose new token was not captured", async () => {
@@ -142,42 +129,17 @@ test("a chain keeps its user while a login for its token waits behind it", async
 });
 
 describe("the screen does not get", () => {
-	const visible = async (args) => JSON.stringify((await output(args)).details);
+	const onScreen = async (args) => JSON.stringify((await output(args)).details);
 
 	test("a plain secret that the request has inside a word", async () => {
 		vi.stubEnv("PI_HTTP_PIN", "48151623");
 		const args = { url: `${api.url}/bot{{PI_HTTP_PIN}}`, secrets: [{ name: "PI_HTTP_PIN" }] };
-		expect(await visible(args)).not.toContain("48151623");
+		expect(await onScreen(args)).not.toContain("48151623");
 	});
 
 	test("a value that a chain takes from a withheld reply", async () => {
-		const { url } = await startServer(json({ token: TOKENS.alice, refresh: TOKENS.bob }));
+		const { url } = await startServer(replyJson({ token: TOKENS.alice, refresh: TOKENS.bob }));
 		const next = { url: "/", body: { type: "text", text: "{{1.refresh}}" } };
-		expect(await visible({ url, secrets: capture, chain: [next] })).not.toContain(TOKENS.bob);
+		expect(await onScreen({ url, secrets: capturing(), chain: [next] })).not.toContain(TOKENS.bob);
 	});
-});
-
-test.each([{ body: { type: "text", text: '{{1["k"]}}' } }, { query: pairs(["{{1.k}}", "v"]) }])(
-	"a chain with a value that would go out unfilled, in %j, is refused",
-	async (fields) => {
-		expect((await refusal({ url: api.url, chain: [{ url: "/", ...fields }] })).message).toContain("placeholder");
-	},
-);
-
-test("a text value loses its line end in a URL", async () => {
-	const server = await startServer(reply("abc123\n"));
-	await call({ url: server.url, chain: [{ url: "/jobs/{{1}}" }] });
-	expect(server.requests[1].url).toBe("/jobs/abc123");
-});
-
-test("a row that downloads gives up on a rate limit that never ends", async () => {
-	// The clock is the only thing faked: each reply takes ten seconds.
-	let now = performance.now();
-	const server = await startServer((_request, response) => {
-		now += 10_000;
-		response.writeHead(503, { "retry-after": "0" }).end();
-	});
-	vi.spyOn(performance, "now").mockImplementation(() => now);
-	const { results } = await call({ url: server.url, each: ["a"], download: { path: "{{item}}" } });
-	expect(results[0]).toMatchObject({ status: 503, attempts: 3 });
 });

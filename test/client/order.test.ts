@@ -1,29 +1,26 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, startServer } from "../../test-server.ts";
-import { call, failure, pairs, refusal, trustCa, write } from "../support/harness.ts";
+import { bearer, capturing, KEY, keySecret, session, usingToken } from "../support/fields.ts";
+import { chanceToOvertake, newGate, pathsWhileHeld } from "../support/gates.ts";
+import { call, failure, outcomes, pairs, refusal, resultOrError, trustCa, write } from "../support/harness.ts";
 
-const session = "app";
 const [OLD, NEW] = ["earlier-t0ken-1234", "replacing-value-5678"];
-const secrets = [{ name: "token", capture: ".token" }];
-const auth = { type: "bearer", token: "{{token}}" };
-const bearer = { auth, secrets: [{ name: "token" }] };
-const literal = (token) => ({ type: "bearer", token });
+const secrets = capturing();
+const { auth } = usingToken();
 const NOT_SENT = { code: "HTTP_INVALID_AUTH", requestState: { outcome: "not_sent", networkTransactions: 0 } };
 
 /**
  * Answers with the query's `status`, `cookie`, `to`, `next` and `token`. `hold` keeps the answers at a path back until
  * they are released: all of each, or only the end of its body.
  */
-async function startApi() {
+async function startQueryApi() {
 	const gates = new Map();
 	const server = await startServer(async (request, response) => {
 		const { pathname, searchParams } = new URL(request.url, server.url);
 		const { status = 200, cookie, to, next, token } = Object.fromEntries(searchParams);
 		const gate = gates.get(pathname);
 		request.path = pathname;
-		gate?.arrival.resolve();
-		if (gate?.part === "head") await gate.opening.promise;
+		if (gate?.part === "head") await gate.pass();
 		response.writeHead(to ? 303 : Number(status), {
 			"content-type": "application/json",
 			...(cookie && { "set-cookie": `sid=${cookie}; Path=/` }),
@@ -31,24 +28,23 @@ async function startApi() {
 			...(next && { link: `<${next}>; rel="next"` }),
 		});
 		response.write(" ");
-		await gate?.opening.promise;
+		await gate?.pass();
 		response.end(JSON.stringify({ token }));
 	});
 	function hold(path, part = "head") {
-		const [arrival, opening] = [Promise.withResolvers(), Promise.withResolvers()];
-		gates.set(path, { part, arrival, opening });
-		return { arrived: arrival.promise, release: opening.resolve };
+		gates.set(path, { part, ...newGate() });
+		return gates.get(path);
 	}
 	const paths = () => server.requests.map(({ path }) => path);
 	const sentTo = (path) => server.requests.findLast((request) => request.path === path)?.headers;
 	return Object.assign(server, { hold, paths, sentTo });
 }
 
-let api: Awaited<ReturnType<typeof startApi>>;
+let api: Awaited<ReturnType<typeof startQueryApi>>;
 
 beforeEach(async () => {
-	vi.stubEnv("PI_HTTP_KEY", "the-value-of-the-key");
-	api = await startApi();
+	vi.stubEnv("PI_HTTP_KEY", KEY);
+	api = await startQueryApi();
 });
 
 /** Makes the session, and forgets the requests that it took. */
@@ -61,25 +57,13 @@ const logIn = () => makeSession({ url: `/login?token=${OLD}`, secrets }, { url: 
 
 /** Starts calls together, as Pi does those of one turn. Each gives its result, or `{ error }`. */
 const start = (...calls) =>
-	calls.map(({ signal, ...args }) =>
-		call({ session, timeoutMs: 5000, ...args }, { signal }).catch(({ message }) => JSON.parse(message)),
-	);
+	calls.map(({ signal, ...args }) => resultOrError({ session, timeoutMs: 5000, ...args }, { signal }));
 const batch = (...calls) => Promise.all(start(...calls));
-const outcomes = (results) => results.map(({ status, error }) => status ?? error.code);
-
-/** Nothing shows that a call is waiting, so it gets the time of a whole call with a filter, and more, to jump the queue. */
-async function chanceToOvertake() {
-	await call({ url: (await startServer()).url, response: { jq: "." } });
-	await sleep(50);
-}
 
 /** The paths that arrive while one is held. All of the calls must succeed in the end. */
 async function arrivalsWhile(gate, ...calls) {
 	const all = batch(...calls);
-	await Promise.race([gate.arrived, all]);
-	await chanceToOvertake();
-	const paths = api.paths();
-	gate.release();
+	const paths = await pathsWhileHeld(gate, all, api);
 	expect(outcomes(await all)).toEqual(calls.map(() => 200));
 	return paths;
 }
@@ -93,16 +77,15 @@ async function lastWhile(gate, ...calls) {
 	return result;
 }
 
-const key = [{ name: "key", env: "PI_HTTP_KEY" }];
 const WRITES = [
 	["a POST", { method: "POST" }],
 	["a POST that only its body implies", { body: { type: "text", text: "x" } }],
 	["a DELETE in lower case", { method: "delete" }],
 	["a method of its own", { method: "PURGE" }],
 	["a capture", { secrets, query: pairs(["token", NEW]) }],
-	["a GET with auth", { auth: literal("abcd") }],
+	["a GET with auth", { auth: bearer("abcd") }],
 	["a GET with an Authorization header", { headers: pairs(["authorization", "Token abcd"]) }],
-	["a GET that declares a secret", { secrets: key }],
+	["a GET that declares a secret", { secrets: keySecret }],
 	["a GET with a header to keep", { headers: [{ name: "X-Tenant", value: "acme", keep: true }] }],
 	["a GET with connection", { connection: { ipVersion: "4" } }],
 ];
@@ -187,7 +170,7 @@ describe("the call that makes a session", () => {
 	});
 
 	test("binds it before a later call to another origin can", async () => {
-		const other = await startApi();
+		const other = await startQueryApi();
 		const results = await batch({ url: api.url, delayMs: 100 }, { url: other.url });
 		expect([outcomes(results), other.paths()]).toEqual([[200, "HTTP_INVALID_AUTH"], []]);
 	});
@@ -370,7 +353,7 @@ describe.each([
 			return { url: "/held", secrets, signal: controller.signal };
 		},
 	],
-	["new auth that gets a 401", () => ({ url: "/me?status=401", auth: literal("wrong") })],
+	["new auth that gets a 401", () => ({ url: "/me?status=401", auth: bearer("wrong") })],
 	[
 		"a new Authorization header that gets a 403",
 		() => ({ url: "/me?status=403", headers: pairs(["Authorization", "x"]) }),
@@ -423,7 +406,7 @@ describe("a write that waits", () => {
 
 	test("is not sent behind a session's first auth, if that is rejected", async () => {
 		await makeSession();
-		expect((await batch({ url: "/me?status=401", auth: literal("wrong") }, removal))[1]).toMatchObject({
+		expect((await batch({ url: "/me?status=401", auth: bearer("wrong") }, removal))[1]).toMatchObject({
 			error: NOT_SENT,
 		});
 	});
@@ -431,7 +414,7 @@ describe("a write that waits", () => {
 	test.each([
 		["a 403 to the auth that the session has", { url: "/a?status=403", method: "PUT" }],
 		["a 403 to the same auth, given again", { url: "/a?status=403", auth }],
-		["a 404 to new auth", { url: "/a?status=404", auth: literal("other") }],
+		["a 404 to new auth", { url: "/a?status=404", auth: bearer("other") }],
 		["a write that gets a 500", { url: "/a?status=500", method: "PUT" }],
 	])("is sent behind %s", async (_title, first) => {
 		await logIn();
@@ -461,50 +444,50 @@ describe("with no session", () => {
 
 	test("a call waits for the capture of a name that it uses", async () => {
 		await batch(login(OLD));
-		await batch(login(NEW, { delayMs: 100 }), alone("/me", bearer));
+		await batch(login(NEW, { delayMs: 100 }), alone("/me", usingToken()));
 		expect(api.sentTo("/me").authorization).toBe(`Bearer ${NEW}`);
 	});
 
 	test.each([
 		["no name", { method: "POST" }],
-		["another name", { auth: literal("{{key}}"), secrets: key }],
+		["another name", { auth: bearer("{{key}}"), secrets: keySecret }],
 		["and captures another name", { secrets: [{ name: "other", capture: '"abcd-1234"' }] }],
 	])("a call that uses %s does not wait for a capture", async (_title, args) => {
 		expect((await lastWhile(api.hold("/login"), login(NEW), alone("/a", args))).status).toBe(200);
 	});
 
 	test("a call does not wait for a capture that is given after it", async () => {
-		expect(outcomes(await batch(alone("/me", bearer), login(NEW)))).toEqual(["HTTP_INVALID_AUTH", 200]);
+		expect(outcomes(await batch(alone("/me", usingToken()), login(NEW)))).toEqual(["HTTP_INVALID_AUTH", 200]);
 	});
 
 	test("calls that use one name run together", async () => {
 		await batch(login(OLD));
-		const calls = ["/a", "/b"].map((path) => alone(path, { ...bearer, method: "PUT" }));
+		const calls = ["/a", "/b"].map((path) => alone(path, { ...usingToken(), method: "PUT" }));
 		expect((await lastWhile(api.hold("/a"), ...calls)).status).toBe(200);
 	});
 
 	test("a capture waits for an earlier call that uses its name", async () => {
 		await batch(login(OLD));
 		api.requests.length = 0;
-		expect(await arrivalsWhile(api.hold("/me"), alone("/me", bearer), login(NEW))).toEqual(["/me"]);
+		expect(await arrivalsWhile(api.hold("/me"), alone("/me", usingToken()), login(NEW))).toEqual(["/me"]);
 		expect(api.sentTo("/me").authorization).toBe(`Bearer ${OLD}`);
 	});
 
 	test("of two captures of one name, the one given last stays", async () => {
 		await batch(login(OLD, { delayMs: 300 }), login(NEW));
-		await batch(alone("/me", bearer));
+		await batch(alone("/me", usingToken()));
 		expect(api.sentTo("/me").authorization).toBe(`Bearer ${NEW}`);
 	});
 
 	test("a capture does not wait for one at another origin", async () => {
-		const elsewhere = alone(`/login?token=${NEW}`, { secrets }, await startApi());
+		const elsewhere = alone(`/login?token=${NEW}`, { secrets }, await startQueryApi());
 		expect((await lastWhile(api.hold("/login"), login(OLD), elsewhere)).captured).toEqual(["token"]);
 	});
 
 	test("a write is not sent behind a failed capture of its token, and a read is", async () => {
 		await batch(login(OLD));
 		const failing = alone("/login?status=401", { secrets });
-		const results = await batch(failing, alone("/a", { ...bearer, method: "DELETE" }), alone("/b", bearer));
+		const results = await batch(failing, alone("/a", { ...usingToken(), method: "DELETE" }), alone("/b", usingToken()));
 		expect(results).toMatchObject([{ status: 401 }, { error: NOT_SENT }, { status: 200 }]);
 		expect(api.sentTo("/a")).toBeUndefined();
 	});
@@ -520,7 +503,7 @@ describe("a call that takes a capture from elsewhere", () => {
 	});
 
 	test("waits for the login at that origin", async () => {
-		const issuer = await startApi();
+		const issuer = await startQueryApi();
 		const login = { url: `${issuer.url}/login?token=${NEW}`, secrets, delayMs: 100, session: undefined };
 		await batch(login, taking(issuer.url, { session: undefined }));
 		expect(api.sentTo("/me")?.authorization).toBe(`Bearer ${NEW}`);
@@ -563,7 +546,7 @@ describe("a call that takes a capture from elsewhere", () => {
 describe("waiting", () => {
 	test.each([
 		["a session's write", { method: "PUT" }, {}],
-		["a capture", { secrets, session: undefined }, { ...bearer, session: undefined }],
+		["a capture", { secrets, session: undefined }, { ...usingToken(), session: undefined }],
 	])("for %s ends at timeoutMs, with nothing sent", async (_title, first, second) => {
 		const calls = [
 			{ url: `${api.url}/a?token=${NEW}`, ...first },
@@ -578,7 +561,7 @@ describe("waiting", () => {
 
 	test.each([
 		["a session's write", { method: "PUT", session }, { session }],
-		["a capture", { secrets }, bearer],
+		["a capture", { secrets }, usingToken()],
 	])("for %s leaves the request only the rest of timeoutMs", async (_title, first, second) => {
 		// Either answer alone is in time, and the two together cannot be.
 		const { url } = await startServer((_request, response) =>

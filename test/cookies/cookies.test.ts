@@ -134,6 +134,14 @@ describe("rules", () => {
 			["Cookie", "long=2; short=1; header=5; own=4"],
 		]);
 	});
+
+	test("a Secure cookie stays off plain http", async () => {
+		const server = await startServer();
+		const jar = write("jar", "api.test\tFALSE\t/\tTRUE\t0\tsecure\t1\napi.test\tFALSE\t/\tFALSE\t0\tplain\t2\n");
+		const connection = { resolve: [{ host: "api.test", address: "127.0.0.1" }] };
+		await call({ url: `http://api.test:${server.port}`, cookies: { file: jar }, connection });
+		expect(server.requests[0].headers.cookie).toBe("plain=2");
+	});
 });
 
 describe("write-back", () => {

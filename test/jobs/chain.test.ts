@@ -1,63 +1,40 @@
 import { existsSync, rmSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { closedPortUrl, reply, startServer } from "../../test-server.ts";
+import { closedPortUrl, reply, replyJson, startServer } from "../../test-server.ts";
+import { bearer, capturing, KEY, keySecret, session } from "../support/fields.ts";
+import { chanceToOvertake, pathsWhileHeld, startApi } from "../support/gates.ts";
 import {
+	abortedAt,
 	allClosed,
+	BUDGET,
 	call,
 	cwd,
 	failure,
 	files,
+	outcomes,
 	output,
 	pairs,
 	read,
 	refusal,
+	stateOf,
 	textOf,
+	together,
 	useSettings,
 	write,
 } from "../support/harness.ts";
 
-const BUDGET = 51_200;
-const [TOKEN, KEY] = ["access-t0ken-1234", "the-value-of-the-key"];
-const session = "app";
-const JSON_TYPE = { "content-type": "application/json" };
-const json = (value, headers = {}, status = 200) => reply(JSON.stringify(value), { ...JSON_TYPE, ...headers }, status);
-const bearer = (token) => ({ type: "bearer", token });
-const capturing = [{ name: "token", capture: ".token" }];
-const key = [{ name: "key", env: "PI_HTTP_KEY" }];
-const outcomes = (results) => results.map(({ status, error }) => status ?? error.code);
-const sent = (outcome) => ({ requestState: { outcome } });
-
-/** A path of three digits gets that status, and one that is not in `routes` gets its own name. */
-async function startApi() {
-	const routes = {
-		"/login": json({ token: TOKEN, refresh: "refresh-t0ken-5678" }, { "set-cookie": "sid=1; Path=/" }),
-		"/lost": ({ socket }) => socket.destroy(),
-	};
-	const server = await startServer((request, response) => {
-		const [path] = request.url.split("?");
-		(routes[path] ?? json({ path }, {}, Number(/^\/(\d{3})$/.exec(path)?.[1] ?? 200)))(request, response);
-	});
-	function hold(path) {
-		const [arrival, opening] = [Promise.withResolvers(), Promise.withResolvers()];
-		routes[path] = (request, response) => {
-			arrival.resolve();
-			opening.promise.then(() => json({ path })(request, response));
-		};
-		return { arrived: arrival.promise, release: opening.resolve };
-	}
-	const paths = () => server.requests.map(({ url }) => url);
-	const sentTo = (path) => server.requests.findLast(({ url }) => url === path);
-	return Object.assign(server, { routes, hold, paths, sentTo });
-}
+const TOKEN = "access-t0ken-1234";
+const routes = {
+	"/login": replyJson({ token: TOKEN, refresh: "refresh-t0ken-5678" }, { "set-cookie": "sid=1; Path=/" }),
+};
 
 let api: Awaited<ReturnType<typeof startApi>>;
 let other: typeof api;
 
 beforeEach(async () => {
 	vi.stubEnv("PI_HTTP_KEY", KEY);
-	[api, other] = [await startApi(), await startApi()];
+	[api, other] = [await startApi(routes), await startApi(routes)];
 });
 
 /** The input for these calls in a row. A string is a URL, and the first call's path is on `api`. */
@@ -67,12 +44,6 @@ function chainOf(...calls) {
 }
 
 const run = (...calls) => call(chainOf(...calls));
-
-/** Nothing shows that a call is waiting, so it gets the time of a whole call with a filter, and more, to jump the queue. */
-async function chanceToOvertake() {
-	await call({ url: (await startServer()).url, response: { jq: "." } });
-	await sleep(50);
-}
 
 describe("a chain", () => {
 	test("gives each call's result, and nothing else", async () => {
@@ -120,8 +91,8 @@ describe("a chain", () => {
 	});
 
 	test("can poll, walk pages and download", async () => {
-		api.routes["/job"] = (request, response) => json({ done: api.requests.length > 2 })(request, response);
-		api.routes["/list"] = json([1], { link: '</rest>; rel="next"' });
+		api.routes["/job"] = (request, response) => replyJson({ done: api.requests.length > 2 })(request, response);
+		api.routes["/list"] = replyJson([1], { link: '</rest>; rel="next"' });
 		const { results } = await run(
 			"/a",
 			{ url: "/job", poll: { until: ".done", everyMs: 50 } },
@@ -170,7 +141,7 @@ describe("a fault in a chain's form", () => {
 		["a next that does not compile", { pages: { max: 2, next: "((" } }, "pages.next"],
 		["a capture that does not compile", { secrets: [{ name: "token", capture: "((" }] }, "secrets"],
 		["a bad filter in an each", { url: "/{{item}}", each: ["{{1}}"], response: { jq: "((" } }, "response.jq"],
-		["a capture in an each", { each: ["a"], secrets: capturing }, ""],
+		["a capture in an each", { each: ["a"], secrets: capturing() }, ""],
 		["1,001 items", { each: Array(1001).fill("a") }, "each"],
 		["a chain of its own", { chain: [{ url: "/d" }] }, "chain"],
 		["its own value", { url: "/{{3}}" }, ""],
@@ -216,8 +187,8 @@ describe("a fault in a chain's form", () => {
 
 describe("a call of a chain has failed", () => {
 	beforeEach(() => {
-		api.routes["/list"] = json([1], { link: '</rest>; rel="next"' });
-		api.routes["/graph"] = json({ data: null, errors: [{ message: "denied" }] });
+		api.routes["/list"] = replyJson([1], { link: '</rest>; rel="next"' });
+		api.routes["/graph"] = replyJson({ data: null, errors: [{ message: "denied" }] });
 		api.routes["/text"] = reply("{", "application/json");
 	});
 
@@ -226,7 +197,7 @@ describe("a call of a chain has failed", () => {
 		["with a 400", { url: "/400" }, { status: 400, body: { json: { path: "/400" } } }],
 		["with a 503", { url: "/503" }, { status: 503 }],
 		["with an error", { url: "/lost" }, { error: { code: "HTTP_REQUEST_FAILED" } }],
-		["with a failed capture", { url: "/b", secrets: capturing }, { status: 200, captureError: some }],
+		["with a failed capture", { url: "/b", secrets: capturing() }, { status: 200, captureError: some }],
 		["with a failed filter", { url: "/b", response: { jq: ".path[]" } }, { body: { jqError: some } }],
 		["with broken JSON to filter", { url: "/text", response: { jq: "." } }, { body: { jqError: some } }],
 		["with a list that is not complete", { url: "/list", pages: { max: 1 } }, { pages: 1, nextUrl: some }],
@@ -239,7 +210,7 @@ describe("a call of a chain has failed", () => {
 
 	test("even if it is the first, whose error is then an entry", async () => {
 		expect(await run(await closedPortUrl(), api.url)).toMatchObject({
-			results: [{ error: { code: "HTTP_CONNECT_FAILED", ...sent("not_sent") } }],
+			results: [{ error: { code: "HTTP_CONNECT_FAILED", ...stateOf("not_sent") } }],
 			notSent: 1,
 		});
 		expect(api.paths()).toEqual([]);
@@ -252,7 +223,7 @@ describe("a call of a chain has failed", () => {
 	test("with a timeout, and says that its request went out", async () => {
 		api.hold("/b");
 		expect(await run("/a", { url: "/b", method: "POST", timeoutMs: 500 }, "/c")).toMatchObject({
-			results: [{ status: 200 }, { error: { code: "HTTP_TIMEOUT", ...sent("sent_no_response") } }],
+			results: [{ status: 200 }, { error: { code: "HTTP_TIMEOUT", ...stateOf("sent_no_response") } }],
 			notSent: 1,
 		});
 		expect(api.paths()).toEqual(["/a", "/b"]);
@@ -262,13 +233,13 @@ describe("a call of a chain has failed", () => {
 		const path = write("upload", "text");
 		api.routes["/a"] = (_request, response) => response.end(rmSync(join(cwd, path)));
 		expect(await run("/a", { url: "/b", body: { type: "file", path } }, "/c")).toMatchObject({
-			results: [{ status: 200 }, { error: { code: "HTTP_FILE_ERROR", ...sent("not_sent") } }],
+			results: [{ status: 200 }, { error: { code: "HTTP_FILE_ERROR", ...stateOf("not_sent") } }],
 			notSent: 1,
 		});
 	});
 
 	test("with a 429, whose Retry-After is not waited out", async () => {
-		api.routes["/b"] = json({}, { "retry-after": "0" }, 429);
+		api.routes["/b"] = replyJson({}, { "retry-after": "0" }, 429);
 		expect(outcomes((await run("/a", "/b", "/c")).results)).toEqual([200, 429]);
 		expect(api.paths()).toEqual(["/a", "/b"]);
 	});
@@ -286,16 +257,14 @@ describe("a call of a chain has failed", () => {
 });
 
 describe("an abort", () => {
-	function abortedAt(moment, ...calls) {
-		const controller = new AbortController();
-		moment.then(() => controller.abort());
-		return failure(chainOf(...calls), { signal: controller.signal });
-	}
+	const chainAbortedAt = (moment, ...calls) => abortedAt(moment, chainOf(...calls));
 
 	test("carries the results so far, the request that was cut, and a count of the rest", async () => {
-		expect(await abortedAt(api.hold("/b").arrived, "/201", { url: "/b", method: "POST" }, "/c", "/d")).toMatchObject({
+		expect(
+			await chainAbortedAt(api.hold("/b").arrived, "/201", { url: "/b", method: "POST" }, "/c", "/d"),
+		).toMatchObject({
 			code: "HTTP_ABORTED",
-			results: [{ status: 201 }, { error: { code: "HTTP_ABORTED", ...sent("sent_no_response") } }],
+			results: [{ status: 201 }, { error: { code: "HTTP_ABORTED", ...stateOf("sent_no_response") } }],
 			notSent: 2,
 		});
 		await allClosed(api);
@@ -306,20 +275,20 @@ describe("an abort", () => {
 		const ended = vi
 			.waitFor(() => expect([api.paths(), api.sockets.size]).toEqual([["/a"], 0]), { timeout: 5000 })
 			.then(chanceToOvertake, () => {});
-		const error = await abortedAt(ended, { url: "/a", method: "POST" }, { url: "/b", delayMs: 30_000 }, "/c");
-		expect(error).toMatchObject({ results: [{ status: 200 }, { error: sent("not_sent") }], notSent: 1 });
+		const error = await chainAbortedAt(ended, { url: "/a", method: "POST" }, { url: "/b", delayMs: 30_000 }, "/c");
+		expect(error).toMatchObject({ results: [{ status: 200 }, { error: stateOf("not_sent") }], notSent: 1 });
 		expect(error.requestState?.outcome).not.toBe("not_sent");
 	});
 
 	test("before the first call sends nothing", async () => {
 		const error = await failure(chainOf("/a", "/b"), { signal: AbortSignal.abort() });
-		expect([error, api.connections]).toMatchObject([{ code: "HTTP_ABORTED", ...sent("not_sent") }, 0]);
+		expect([error, api.connections]).toMatchObject([{ code: "HTTP_ABORTED", ...stateOf("not_sent") }, 0]);
 	});
 
 	test("shows no secret in the results that it carries", async () => {
-		api.routes["/echo"] = json({ key: KEY });
-		const first = { url: "/echo", auth: bearer("{{key}}"), secrets: key };
-		const error = await abortedAt(api.hold("/b").arrived, first, "/b");
+		api.routes["/echo"] = replyJson({ key: KEY });
+		const first = { url: "/echo", auth: bearer("{{key}}"), secrets: keySecret };
+		const error = await chainAbortedAt(api.hold("/b").arrived, first, "/b");
 		expect(error.results[0].body.json).toEqual({ key: "{{key}}" });
 	});
 });
@@ -361,7 +330,7 @@ describe("the session of a chain's call", () => {
 	});
 
 	test("outlives the chain if it has a name", async () => {
-		await run({ url: "/login", session, secrets: capturing }, { url: "/b", auth: bearer("{{token}}") });
+		await run({ url: "/login", session, secrets: capturing() }, { url: "/b", auth: bearer("{{token}}") });
 		await call({ url: "/c", session });
 		expect(credentials(api, "/c")).toEqual([`Bearer ${TOKEN}`, "sid=1"]);
 	});
@@ -385,7 +354,7 @@ describe("the session of a chain's call", () => {
 	});
 
 	test("leaves its captures to that origin alone, if it has no name", async () => {
-		await run({ url: "/login", secrets: capturing }, "/b");
+		await run({ url: "/login", secrets: capturing() }, "/b");
 		const using = { auth: bearer("{{token}}"), secrets: [{ name: "token" }] };
 		await call({ url: `${api.url}/c`, ...using });
 		expect(credentials(api, "/c")).toEqual([`Bearer ${TOKEN}`, undefined]);
@@ -394,7 +363,7 @@ describe("the session of a chain's call", () => {
 });
 
 describe("a later call", () => {
-	const login = { url: "/login", method: "POST", secrets: capturing };
+	const login = { url: "/login", method: "POST", secrets: capturing() };
 
 	test.each([[session], [undefined]])("may send a capture of %s to any origin that was typed", async (name) => {
 		const auth = bearer("{{token}}");
@@ -410,7 +379,7 @@ describe("a later call", () => {
 	});
 
 	test("may use a secret that an earlier one only declared, in a body too", async () => {
-		await run({ url: "/a", secrets: key }, { url: `${other.url}/b`, body: { type: "text", text: "k={{key}}" } });
+		await run({ url: "/a", secrets: keySecret }, { url: `${other.url}/b`, body: { type: "text", text: "k={{key}}" } });
 		expect(`${other.sentTo("/b").body}`).toBe(`k=${KEY}`);
 	});
 
@@ -447,13 +416,13 @@ describe("a later call", () => {
 	});
 
 	test("hides an earlier one's secret, though it does not use it", async () => {
-		other.routes["/b"] = json({ key: KEY });
-		const { results } = await run({ url: "/a", auth: bearer("{{key}}"), secrets: key }, `${other.url}/b`);
+		other.routes["/b"] = replyJson({ key: KEY });
+		const { results } = await run({ url: "/a", auth: bearer("{{key}}"), secrets: keySecret }, `${other.url}/b`);
 		expect(results[1].body.json).toEqual({ key: "{{key}}" });
 	});
 
 	test("that captures a value has it hidden in the results before it too", async () => {
-		api.routes["/a"] = json({ seen: TOKEN });
+		api.routes["/a"] = replyJson({ seen: TOKEN });
 		expect(await textOf(chainOf("/a", login))).not.toContain(TOKEN);
 	});
 });
@@ -465,17 +434,7 @@ describe("a chain's place", () => {
 		api.requests.length = other.requests.length = 0;
 	});
 
-	/** The paths that arrive at both servers while one is held, of calls that start together and all end. */
-	async function arrivalsWhile(gate, ...calls) {
-		const all = Promise.all(calls.map((args) => call(args)));
-		await Promise.race([gate.arrived, all]);
-		await chanceToOvertake();
-		const paths = [...api.paths(), ...other.paths()];
-		gate.release();
-		await all;
-		return paths;
-	}
-
+	const arrivalsWhile = (gate, ...calls) => pathsWhileHeld(gate, together(...calls), api, other);
 	const put = (url, name = session) => ({ url, method: "PUT", session: name });
 
 	test("is held through its last request", async () => {
@@ -532,15 +491,15 @@ describe("a chain's place", () => {
 
 	test("keeps a waiting write from being sent if its login fails", async () => {
 		const [, error] = await Promise.all([
-			run({ url: "/a", session }, { url: "/401", secrets: capturing }),
+			run({ url: "/a", session }, { url: "/401", secrets: capturing() }),
 			failure(put("/z")),
 		]);
-		expect([error, api.paths()]).toMatchObject([sent("not_sent"), ["/a", "/401"]]);
+		expect([error, api.paths()]).toMatchObject([stateOf("not_sent"), ["/a", "/401"]]);
 	});
 
 	test("holds back a call with no session that uses what it captures", async () => {
 		await Promise.all([
-			run("/a", { url: "/login", secrets: capturing }),
+			run("/a", { url: "/login", secrets: capturing() }),
 			call({ url: `${api.url}/z`, auth: bearer("{{token}}"), secrets: [{ name: "token" }] }),
 		]);
 		expect(api.sentTo("/z").headers.authorization).toBe(`Bearer ${TOKEN}`);
@@ -564,7 +523,7 @@ describe("what a chain shows", () => {
 	});
 
 	test("has a capture's path, but its shape only for the last call", async () => {
-		const login = { url: "/login", secrets: capturing };
+		const login = { url: "/login", secrets: capturing() };
 		const { results } = await run(login, login);
 		expect(results[0]).toMatchObject({ captured: ["token"], body: { path: expect.any(String) } });
 		expect(results.map(({ body }) => "shape" in body)).toEqual([false, true]);
@@ -577,7 +536,7 @@ describe("what a chain shows", () => {
 	});
 
 	test("has, before its last call, only location and the headers that were named", async () => {
-		api.routes["/a"] = json({}, { location: "/new", "x-total-count": "5" }, 201);
+		api.routes["/a"] = replyJson({}, { location: "/new", "x-total-count": "5" }, 201);
 		const { results } = await run("/a", { url: "/a", response: { headers: ["x-total-count"] } }, "/a");
 		const [location, total] = pairs(["location", "/new"], ["x-total-count", "5"]);
 		expect(results.map(({ headers }) => headers)).toEqual([
@@ -591,19 +550,19 @@ describe("what a chain shows", () => {
 		[300, { json: sized(300) }],
 		[301, { bytes: 301 }],
 	])("of a used value of %i bytes, which is sent whole", async (bytes, body) => {
-		api.routes["/a"] = json(sized(bytes));
+		api.routes["/a"] = replyJson(sized(bytes));
 		const result = await run("/a", using);
 		expect([result.results[0].body, result.resultFile]).toEqual([body, undefined]);
 		expect(JSON.parse(api.sentTo("/b").body)).toEqual(sized(bytes));
 	});
 
 	test("has all of a large value that no call uses", async () => {
-		api.routes["/a"] = json(sized(2000));
+		api.routes["/a"] = replyJson(sized(2000));
 		expect((await run("/a", "/b")).results[0].body).toEqual({ json: sized(2000) });
 	});
 
 	test("names a file with the large value if it then fails", async () => {
-		api.routes["/a"] = json(sized(2000));
+		api.routes["/a"] = replyJson(sized(2000));
 		const { results, resultFile } = await run("/a", { ...using, url: "/500" });
 		expect([results[0].body, outcomes(results)]).toEqual([{ bytes: 2000 }, [200, 500]]);
 		const saved = await call({ url: `file://${resultFile.path}`, response: { jq: ".results[0].body.json" } });
@@ -611,7 +570,7 @@ describe("what a chain shows", () => {
 	});
 
 	test("is a summary if its results fit the budget only one by one", async () => {
-		api.routes["/big"] = json(sized(20_000));
+		api.routes["/big"] = replyJson(sized(20_000));
 		const text = await textOf(chainOf("/big", "/big", "/big", "/404", "/c"));
 		const summary = JSON.parse(text);
 		expect(Buffer.byteLength(text)).toBeLessThanOrEqual(BUDGET);
@@ -621,7 +580,7 @@ describe("what a chain shows", () => {
 	});
 
 	test("is, for a script, every entry whole", async () => {
-		api.routes["/big"] = json(sized(20_000));
+		api.routes["/big"] = replyJson(sized(20_000));
 		const { structuredContent } = await output(chainOf("/big", using, "/big", "/big", "/big", "/404", "/c"));
 		const big = { status: 200, body: { json: sized(20_000) } };
 		expect(structuredContent).toEqual({
@@ -639,9 +598,9 @@ describe("what a chain shows", () => {
 });
 
 test("an item from a login's withheld reply stays hidden", async () => {
-	const { url } = await startApi();
+	const { url } = await startApi(routes);
 	const chain = [{ url: "/keys/{{item}}", each: ["{{1.refresh}}"] }];
-	const text = await textOf({ url: `${url}/login`, secrets: capturing, chain });
+	const text = await textOf({ url: `${url}/login`, secrets: capturing(), chain });
 	expect([text.includes("/keys/"), text.includes("refresh-t0ken")]).toEqual([true, false]);
 });
 
@@ -653,20 +612,21 @@ test.each(["{{1,2},{3,4}}", "{{ item | upper }}"])("%s in a chain's body is text
 
 describe("an item that comes from a withheld reply", () => {
 	const LATER = "second-t0ken-9012";
-	const login = { url: "/login", secrets: capturing };
+	const login = { url: "/login", secrets: capturing() };
 
 	/** All that the model and the screen get of a login, and of this call after it. */
 	async function shownBy(second) {
-		api.routes["/login"] = json({ token: TOKEN, keys: [{ id: LATER, other: "third-t0ken-3456" }], ids: [LATER] });
-		api.routes["/echo"] = (request, response) => json({ got: `${request.url} ${request.body}` })(request, response);
+		api.routes["/login"] = replyJson({ token: TOKEN, keys: [{ id: LATER, other: "third-t0ken-3456" }], ids: [LATER] });
+		api.routes["/echo"] = (request, response) =>
+			replyJson({ got: `${request.url} ${request.body}` })(request, response);
 		const { content, details } = await output(chainOf(login, second));
 		return JSON.stringify([content, details]);
 	}
 
 	test("stays hidden for the rest of the chain, however many strings the reply has", async () => {
 		const scopes = Array.from({ length: 50 }, (_, n) => `a-scope-with-the-number-${n}`);
-		api.routes["/login"] = json({ token: TOKEN, refresh: LATER, scopes });
-		api.routes["/stored"] = json({ stored: LATER });
+		api.routes["/login"] = replyJson({ token: TOKEN, refresh: LATER, scopes });
+		api.routes["/stored"] = replyJson({ stored: LATER });
 		const passing = { url: "/b", body: { type: "json", value: "{{1}}" } };
 		expect((await call(chainOf(login, passing, { url: "/stored" }))).results[2].body.json).toEqual({ stored: "{{1}}" });
 	});
@@ -688,7 +648,7 @@ describe("an item that comes from a withheld reply", () => {
 	});
 
 	test("is not shown when it is an object, and one of its fields is echoed", async () => {
-		api.routes["/b"] = (request, response) => json({ made: JSON.parse(request.body).id })(request, response);
+		api.routes["/b"] = (request, response) => replyJson({ made: JSON.parse(request.body).id })(request, response);
 		const second = { url: "/b", each: "{{1.keys}}", body: { type: "json", value: "{{item}}" } };
 		expect(await shownBy(second)).not.toContain("t0ken");
 	});
@@ -697,8 +657,8 @@ describe("an item that comes from a withheld reply", () => {
 test.each([
 	["a failed search", reply(Buffer.from([0, 1])), { response: { find: "a" } }],
 	["a failed conversion", reply("<html><body></body></html>", "text/html"), { response: { mode: "markdown" } }],
-	["an error in a 200 that has no filter", json({ ok: false, error: "denied" }), {}],
-	["a list that repeats a page", json([1]), { pages: { max: 5, next: "{page: ($page + 1)}" } }],
+	["an error in a 200 that has no filter", replyJson({ ok: false, error: "denied" }), {}],
+	["a list that repeats a page", replyJson([1]), { pages: { max: 5, next: "{page: ($page + 1)}" } }],
 ])("a chain stops at %s", async (_title, answer, args) => {
 	api.routes["/a"] = answer;
 	expect(await run({ url: "/a", ...args }, "/b")).toMatchObject({ results: [{ status: 200 }], notSent: 1 });
@@ -706,13 +666,13 @@ test.each([
 });
 
 test("a large value that a later filter reads as $prev is given by its size", async () => {
-	api.routes["/a"] = json("x".repeat(1998));
+	api.routes["/a"] = replyJson("x".repeat(1998));
 	const { results } = await run("/a", { url: "/b", response: { jq: "$prev | length" } });
 	expect(results.map(({ body }) => body)).toEqual([{ bytes: 2000 }, { json: 1998 }]);
 });
 
 test("a chain past the budget still shows its last result", async () => {
-	api.routes["/big"] = json("x".repeat(20_000));
+	api.routes["/big"] = replyJson("x".repeat(20_000));
 	expect(await run("/big", "/big", "/big", "/201")).toMatchObject({
 		statuses: { 200: 3, 201: 1 },
 		last: { status: 201, body: { json: { path: "/201" } } },

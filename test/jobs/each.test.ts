@@ -1,35 +1,25 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
-import { allClosed, call, failure, output, pairs, read, refusal, textOf, write } from "../support/harness.ts";
+import { reply, replyJson, startServer } from "../../test-server.ts";
+import { session } from "../support/fields.ts";
+import { chanceToOvertake, pathsWhileHeld, startApi } from "../support/gates.ts";
+import {
+	abortedAt,
+	allClosed,
+	BUDGET,
+	call,
+	outcomes,
+	output,
+	pairs,
+	read,
+	refusal,
+	stateOf,
+	textOf,
+	together,
+	write,
+} from "../support/harness.ts";
 
-const BUDGET = 51_200;
-const session = "app";
-const JSON_TYPE = { "content-type": "application/json" };
-const json = (value, headers = {}, status = 200) => reply(JSON.stringify(value), { ...JSON_TYPE, ...headers }, status);
 const ms = expect.any(Number);
 const numbers = (count) => Array.from({ length: count }, (_, index) => `n${index}`);
-const outcomes = ({ results }) => results.map(({ status, error }) => status ?? error.code);
-const sent = (outcome) => ({ requestState: { outcome } });
-
-/** A path of three digits gets that status, and one that is not in `routes` gets its own name, and any `pad` bytes. */
-async function startApi() {
-	const routes = { "/lost": ({ socket }) => socket.destroy() };
-	const server = await startServer((request, response) => {
-		const { pathname: path, searchParams } = new URL(request.url, server.url);
-		const pad = "x".repeat(Number(searchParams.get("pad"))) || undefined;
-		(routes[path] ?? json({ path, pad }, {}, Number(/^\/(\d{3})$/.exec(path)?.[1] ?? 200)))(request, response);
-	});
-	function hold(path) {
-		const [arrival, opening] = [Promise.withResolvers(), Promise.withResolvers()];
-		routes[path] = (_request, response) => {
-			arrival.resolve();
-			opening.promise.then(() => response.end("ok"));
-		};
-		return { arrived: arrival.promise, release: opening.resolve };
-	}
-	return Object.assign(server, { routes, hold, paths: () => server.requests.map(({ url }) => url) });
-}
 
 let api: Awaited<ReturnType<typeof startApi>>;
 
@@ -41,26 +31,11 @@ const over = (each, more = {}) => ({ url: `${api.url}/{{item}}`, each, ...more }
 
 /** A chain whose first call gives this value to the `each` of the second. */
 function fedBy(value, second = {}, first = {}) {
-	api.routes["/list"] = json(value);
+	api.routes["/list"] = replyJson(value);
 	return { url: `${api.url}/list`, ...first, chain: [over("{{1}}", second)] };
 }
 
-/** Nothing shows that a call is waiting, so it gets the time of a whole call with a filter, and more, to jump the queue. */
-async function chanceToOvertake() {
-	await call({ url: (await startServer()).url, response: { jq: "." } });
-	await sleep(50);
-}
-
-/** The paths that arrive while one is held, of calls that start together and all end. */
-async function arrivalsWhile(gate, ...calls) {
-	const all = Promise.all(calls.map((args) => call(args)));
-	await Promise.race([gate.arrived, all]);
-	await chanceToOvertake();
-	const paths = api.paths();
-	gate.release();
-	await all;
-	return paths;
-}
+const arrivalsWhile = (gate, ...calls) => pathsWhileHeld(gate, together(...calls), api);
 
 describe("each", () => {
 	test("gives a row for each item, and nothing else", async () => {
@@ -87,7 +62,7 @@ describe("each", () => {
 	test("gives each request the whole of timeoutMs", async () => {
 		// Any answer alone is in time, and the three together cannot be.
 		api.routes["/slow"] = (_request, response) => setTimeout(() => response.end("ok"), 600);
-		expect(outcomes(await call(over(Array(3).fill("slow"), { timeoutMs: 1700 })))).toEqual([200, 200, 200]);
+		expect(outcomes((await call(over(Array(3).fill("slow"), { timeoutMs: 1700 }))).results)).toEqual([200, 200, 200]);
 	});
 
 	test("without {{item}} repeats the call", async () => {
@@ -137,7 +112,7 @@ describe("each", () => {
 	});
 
 	test("sends a session's cookie from one row with the next", async () => {
-		api.routes["/a"] = json({}, { "set-cookie": "sid=1" });
+		api.routes["/a"] = replyJson({}, { "set-cookie": "sid=1" });
 		await call(over(["a", "b"], { session }));
 		expect(api.requests[1].headers.cookie).toBe("sid=1");
 	});
@@ -160,12 +135,12 @@ describe("each", () => {
 describe("a row that fails", () => {
 	test.each(["GET", "HEAD"])("does not stop a %s", async (method) => {
 		const result = await call(over(["404", "lost", "c"], { method }));
-		expect([outcomes(result), result.notSent]).toEqual([[404, "HTTP_REQUEST_FAILED", 200], undefined]);
+		expect([outcomes(result.results), result.notSent]).toEqual([[404, "HTTP_REQUEST_FAILED", 200], undefined]);
 	});
 
 	test.each(["POST", "PUT", "delete", "OPTIONS", "PURGE"])("stops a %s, and the rest is counted", async (method) => {
 		const result = await call(over(["a", "409", "c", "d"], { method }));
-		expect([outcomes(result), result.notSent, api.paths()]).toEqual([[200, 409], 2, ["/a", "/409"]]);
+		expect([outcomes(result.results), result.notSent, api.paths()]).toEqual([[200, 409], 2, ["/a", "/409"]]);
 	});
 
 	test("by its filter stops a POST that only its body implies, and has its sourcePath", async () => {
@@ -183,13 +158,13 @@ describe("a row that fails", () => {
 		const error = expect.objectContaining({ code: "HTTP_TIMEOUT" });
 		const result = await call(over(["a", "b"], { method: "POST", timeoutMs: 500 }));
 		expect(result).toEqual({ results: [{ item: "a", ms, error }], notSent: 1 });
-		expect([result.results[0].error, api.paths()]).toMatchObject([sent("sent_no_response"), ["/a"]]);
+		expect([result.results[0].error, api.paths()]).toMatchObject([stateOf("sent_no_response"), ["/a"]]);
 	});
 
 	test("by a missing file says that its request did not go out", async () => {
 		write("a", "x");
 		expect(await call(over(["a", "b", "a"], { body: { type: "file", path: "{{item}}" } }))).toMatchObject({
-			results: [{ status: 200 }, { item: "b", error: { code: "HTTP_FILE_ERROR", ...sent("not_sent") } }],
+			results: [{ status: 200 }, { item: "b", error: { code: "HTTP_FILE_ERROR", ...stateOf("not_sent") } }],
 			notSent: 1,
 		});
 	});
@@ -205,13 +180,7 @@ describe("a row that fails", () => {
 });
 
 describe("an abort", () => {
-	function abortedAt(moment, args) {
-		const controller = new AbortController();
-		moment.then(() => controller.abort());
-		return failure(args, { signal: controller.signal });
-	}
-
-	const cut = { item: "b", error: { code: "HTTP_ABORTED", ...sent("sent_no_response") } };
+	const cut = { item: "b", error: { code: "HTTP_ABORTED", ...stateOf("sent_no_response") } };
 	const rows = { results: [{ item: "a", status: 200 }, cut], notSent: 2 };
 
 	test.each(["GET", "POST"])("stops a %s, with the rows so far and a count of the rest", async (method) => {
@@ -245,11 +214,11 @@ describe("the items of an earlier call", () => {
 	const items = async (args) => (await call(args)).results[1].results.map(({ item }) => item);
 
 	test("make the second entry of a whole job", async () => {
-		api.routes["/releases"] = json({ id: 7 }, {}, 201);
+		api.routes["/releases"] = replyJson({ id: 7 }, {}, 201);
 		for (const [name, size] of Object.entries({ "a.zip": 120, "b.zip": 96 })) {
 			write(`dist/${name}`, Buffer.alloc(size));
 			api.routes[`/releases/7/assets/${name}`] = (request, response) =>
-				json({ size: request.body.length }, {}, 201)(request, response);
+				replyJson({ size: request.body.length }, {}, 201)(request, response);
 		}
 		const body = { type: "file", path: "dist/{{item}}" };
 		const text = await textOf({
@@ -313,17 +282,17 @@ describe("the items of an earlier call", () => {
 
 	test("may not be over 1,000, and then none is sent", async () => {
 		const { results } = await call(fedBy(numbers(1001)));
-		expect([results[1], api.paths()]).toMatchObject([{ error: sent("not_sent") }, ["/list"]]);
+		expect([results[1], api.paths()]).toMatchObject([{ error: stateOf("not_sent") }, ["/list"]]);
 	});
 
 	test("may not be a field that is missing", async () => {
 		const { results } = await call(fedBy({}, { each: "{{1.ids}}" }));
-		expect([results[1], api.paths()]).toMatchObject([{ error: sent("not_sent") }, ["/list"]]);
+		expect([results[1], api.paths()]).toMatchObject([{ error: stateOf("not_sent") }, ["/list"]]);
 	});
 
 	test.each([[null], [""], [".."]])("fail the row of %j, which stops a DELETE", async (bad) => {
 		const { results } = await call(fedBy(["a", bad, "c"], { method: "DELETE" }));
-		expect(results[1]).toMatchObject({ results: [{ status: 200 }, { error: sent("not_sent") }], notSent: 1 });
+		expect(results[1]).toMatchObject({ results: [{ status: 200 }, { error: stateOf("not_sent") }], notSent: 1 });
 		expect(api.paths()).toEqual(["/list", "/a"]);
 	});
 
@@ -339,7 +308,7 @@ describe("Retry-After", () => {
 		const times = [];
 		api.routes["/a"] = (request, response) => {
 			const isFirst = times.push(performance.now()) === 1;
-			(isFirst ? json({}, wait && { "retry-after": wait }, status) : json({}))(request, response);
+			(isFirst ? replyJson({}, wait && { "retry-after": wait }, status) : replyJson({}))(request, response);
 		};
 		return times;
 	}
@@ -361,7 +330,7 @@ describe("Retry-After", () => {
 		["that is longer than timeoutMs", 429, "3600"],
 	])("%s leaves the row as it came", async (_title, status, wait) => {
 		busyOnce(status, wait);
-		expect([outcomes(await call(over(["a", "b"]))), api.paths().join()]).toEqual([[status, 200], "/a,/b"]);
+		expect([outcomes((await call(over(["a", "b"]))).results), api.paths().join()]).toEqual([[status, 200], "/a,/b"]);
 	});
 
 	test.each(["POST", "PUT", "DELETE"])("does not send a %s again", async (method) => {
@@ -371,9 +340,9 @@ describe("Retry-After", () => {
 	});
 
 	test("of 0 for ever ends within the row's time, and without a flood", async () => {
-		api.routes["/a"] = json({}, { "retry-after": "0" }, 429);
+		api.routes["/a"] = replyJson({}, { "retry-after": "0" }, 429);
 		const result = await call(over(["a", "b"], { timeoutMs: 1000 }));
-		expect(outcomes(result)).toEqual([expect.toBeOneOf([429, "HTTP_TIMEOUT"]), 200]);
+		expect(outcomes(result.results)).toEqual([expect.toBeOneOf([429, "HTTP_TIMEOUT"]), 200]);
 		expect(api.requests.length).toBeLessThan(30);
 	});
 });
@@ -402,7 +371,7 @@ describe("the place of an each", () => {
 		const running = call(over(["a", "b"], { session }));
 		const { status } = await call({ url: "/z", session, timeoutMs: 5000 });
 		gate.release();
-		expect([status, outcomes(await running)]).toEqual([200, [200, 200]]);
+		expect([status, outcomes((await running).results)]).toEqual([200, [200, 200]]);
 	});
 });
 
@@ -410,13 +379,13 @@ describe("what rows show", () => {
 	const padded = (each, more) => over(each, { query: pairs(["pad", "1000"]), ...more });
 
 	test("has no sourcePath, and of the headers only location", async () => {
-		api.routes["/a"] = json({ id: 1 }, { location: "/new", "x-total-count": "5" }, 201);
+		api.routes["/a"] = replyJson({ id: 1 }, { location: "/new", "x-total-count": "5" }, 201);
 		const row = { item: "a", status: 201, ms, headers: pairs(["location", "/new"]), body: { json: 1 } };
 		expect((await call(over(["a", "a"], { method: "POST", response: { jq: ".id" } }))).results).toEqual([row, row]);
 	});
 
 	test("has the headers that were named", async () => {
-		api.routes["/a"] = json({}, { "x-mine": "1", "x-total-count": "5" });
+		api.routes["/a"] = replyJson({}, { "x-mine": "1", "x-total-count": "5" });
 		const { results } = await call(over(["a"], { method: "HEAD", response: { headers: ["x-mine"] } }));
 		expect(results[0].headers).toEqual(pairs(["x-mine", "1"]));
 	});
@@ -473,7 +442,7 @@ describe("what rows show", () => {
 });
 
 test("errors in a row's 200 stop a POST", async () => {
-	api.routes["/a"] = json({ errors: ["denied"] });
+	api.routes["/a"] = replyJson({ errors: ["denied"] });
 	const result = await call(over(["a", "b"], { method: "POST" }));
 	expect([result.notSent, api.paths()]).toEqual([1, ["/a"]]);
 });
@@ -492,4 +461,16 @@ test("rows whose large values a later call uses are given by their size", async 
 	const using = { url: "/z", body: { type: "json", value: "{{1}}" } };
 	const { results } = await call(over(["a", "b"], { query: pairs(["pad", "1000"]), chain: [using] }));
 	expect(results[0].results.map(({ body }) => body)).toEqual(Array(2).fill({ bytes: 1022 }));
+});
+
+test("a row that downloads gives up on a rate limit that never ends", async () => {
+	// The clock is the only thing faked: each reply takes ten seconds.
+	let now = performance.now();
+	const server = await startServer((_request, response) => {
+		now += 10_000;
+		response.writeHead(503, { "retry-after": "0" }).end();
+	});
+	vi.spyOn(performance, "now").mockImplementation(() => now);
+	const { results } = await call({ url: server.url, each: ["a"], download: { path: "{{item}}" } });
+	expect(results[0]).toMatchObject({ status: 503, attempts: 3 });
 });

@@ -11,7 +11,6 @@ beforeEach(async () => {
 });
 
 const forEachOf = (path) => ({ url: `file://${path}`, chain: [{ url: `${api.url}/{{item}}`, each: "{{1}}" }] });
-const paths = () => api.requests.map(({ url }) => url);
 
 describe("a chain reads", () => {
 	test.each([
@@ -20,14 +19,14 @@ describe("a chain reads", () => {
 		["UTF-16", utf16("a\r\nb\r\n")],
 	])("the lines of a text file with %s", async (_form, text) => {
 		await call(forEachOf(write("list.txt", text)));
-		expect(paths()).toEqual(["/a", "/b"]);
+		expect(api.paths()).toEqual(["/a", "/b"]);
 	});
 
 	test("the files of a folder, without hidden ones and links", async () => {
 		for (const name of ["b", "a/c", ".env", ".git/config"]) write(`site/${name}`, "x");
 		symlinkSync("b", join(cwd, "site/link"));
 		await call(forEachOf("site"));
-		expect(paths()).toEqual(["/a/c", "/b"]);
+		expect(api.paths()).toEqual(["/a/c", "/b"]);
 	});
 
 	test("a JSON file into a body, with its numbers exact", async () => {
@@ -48,7 +47,7 @@ describe("a chain reads", () => {
 		for (const name of ["a", "b"]) write(`in/${name}.yaml`, `port: ${name}`);
 		const reading = { url: "file://in/{{item}}", each: "{{1}}", response: { jq: ".port" } };
 		await call({ url: "file://in", chain: [reading, { url: `${api.url}/{{item}}`, each: "{{2}}" }] });
-		expect(paths()).toEqual(["/a", "/b"]);
+		expect(api.paths()).toEqual(["/a", "/b"]);
 	});
 });
 
@@ -66,7 +65,7 @@ describe("a file's value", () => {
 
 	test("is a list if the file is JSON Lines", async () => {
 		await call(forEachOf(write("a.jsonl", '"a"\n"b"\n')));
-		expect(paths()).toEqual(["/a", "/b"]);
+		expect(api.paths()).toEqual(["/a", "/b"]);
 	});
 
 	test("keeps the tabs of a line", async () => {
@@ -80,14 +79,14 @@ describe("a file's value", () => {
 		["a.yaml", "- a\n- b\n", "jq filter"],
 	])("is not taken for one item when %s holds %j", async (name, text, cause) => {
 		expect((await outcomeOf(forEachOf(write(name, text)))).error.message).toContain(cause);
-		expect(paths()).toEqual([]);
+		expect(api.paths()).toEqual([]);
 	});
 
 	test("cannot name a hidden file to upload", async () => {
 		write(".env", "KEY=value");
 		const upload = { url: api.url, each: "{{1}}", body: { type: "file", path: "{{item}}" } };
 		await call({ url: `file://${write("a.json", '[".env"]')}`, chain: [upload] });
-		expect(paths()).toEqual([]);
+		expect(api.paths()).toEqual([]);
 	});
 });
 
@@ -174,7 +173,7 @@ describe("a file that holds a bound secret", () => {
 		bind();
 		const upload = { url: api.url, each: "{{1}}", body: { type: "file", path: "in/{{item}}" } };
 		const { results } = await outcomeOf({ url: "file://in", chain: [upload] });
-		expect([results[0].error.message, paths()]).toEqual([expect.stringContaining("holds KEY"), []]);
+		expect([results[0].error.message, api.paths()]).toEqual([expect.stringContaining("holds KEY"), []]);
 	});
 
 	test("is not read with the rest of its folder", async () => {
@@ -189,7 +188,7 @@ describe("a file that holds a bound secret", () => {
 	test("does not go to another host as base64 that an item chose", async () => {
 		bind();
 		const { results } = await call({ url: api.url, ...asBase64 });
-		expect([results[0].error.message, paths()]).toEqual([expect.stringContaining("only to its own hosts"), []]);
+		expect([results[0].error.message, api.paths()]).toEqual([expect.stringContaining("only to its own hosts"), []]);
 	});
 
 	test("is not shown when an item chose it as base64, and its own host echoes it", async () => {
@@ -241,7 +240,7 @@ describe("a hidden name in a file's path", () => {
 		["{{1}}.env", "in/"],
 	])("is refused in %s when a response gives %j", async (path, value) => {
 		const { error } = await outcomeOf(await after(value, uploading(path)));
-		expect([error?.message, paths()]).toEqual([expect.stringContaining("hidden"), []]);
+		expect([error?.message, api.paths()]).toEqual([expect.stringContaining("hidden"), []]);
 	});
 
 	test.each([
@@ -253,7 +252,7 @@ describe("a hidden name in a file's path", () => {
 		],
 	])("is refused for %s when a response gives it", async (_title, second) => {
 		const { error } = await outcomeOf(await after(".env", second));
-		expect([error.message, paths()]).toEqual([expect.stringContaining("hidden"), []]);
+		expect([error.message, api.paths()]).toEqual([expect.stringContaining("hidden"), []]);
 	});
 
 	test.each([
@@ -277,13 +276,13 @@ describe("the session that a file:// call names", () => {
 	test("outlives the chain that starts it", async () => {
 		await afterFile({ url: api.url, auth });
 		await call({ url: "/later", session });
-		expect([paths(), sentTo(api)]).toEqual([["/", "/later"], "Bearer typed-token"]);
+		expect([api.paths(), sentTo(api)]).toEqual([["/", "/later"], "Bearer typed-token"]);
 	});
 
 	test("serves a later path, if it exists", async () => {
 		await call({ url: api.url, session, auth });
 		await afterFile({ url: "/me" });
-		expect([paths(), sentTo(api)]).toEqual([["/", "/me"], "Bearer typed-token"]);
+		expect([api.paths(), sentTo(api)]).toEqual([["/", "/me"], "Bearer typed-token"]);
 	});
 
 	test("is none at another origin, once it has started", async () => {

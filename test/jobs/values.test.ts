@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { reply, startProxy, startServer } from "../../test-server.ts";
+import { bearer, KEY, keySecret, session } from "../support/fields.ts";
 import {
 	call,
 	cwd,
@@ -10,6 +11,7 @@ import {
 	pairs,
 	property,
 	read,
+	refusal,
 	sha256,
 	textOf,
 	trustCa,
@@ -18,11 +20,7 @@ import {
 } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
-const KEY = "the-value-of-the-key";
-const session = "app";
-const key = [{ name: "key", env: "PI_HTTP_KEY" }];
-const bearer = (token) => ({ type: "bearer", token });
-const loggedIn = { auth: bearer("{{key}}"), secrets: key };
+const loggedIn = { auth: bearer("{{key}}"), secrets: keySecret };
 const asText = (text) => ({ body: { type: "text", text } });
 const asJson = (value) => ({ body: { type: "json", value } });
 const NOT_SENT = { error: { requestState: { outcome: "not_sent" } } };
@@ -454,7 +452,7 @@ describe("a new origin that a response supplied", () => {
 	});
 
 	test("gets no secret if it was captured", async () => {
-		const first = { ...loggedIn, secrets: [...key, { name: "next", capture: "." }] };
+		const first = { ...loggedIn, secrets: [...keySecret, { name: "next", capture: "." }] };
 		const error = await refused(other.url, { url: "{{next}}", auth: bearer("{{key}}") }, first);
 		expect(error.code).toBe("HTTP_INVALID_AUTH");
 	});
@@ -551,12 +549,15 @@ describe("a value is never searched for placeholders", () => {
 
 	test("that it makes with the text around it", async () => {
 		const value = { open: "{{", name: "key", close: "}}" };
-		const second = { ...asText("{{1.open}}key}} {{key{{1.close}} {{1.open}}{{1.name}}{{1.close}}"), secrets: key };
+		const second = {
+			...asText("{{1.open}}key}} {{key{{1.close}} {{1.open}}{{1.name}}{{1.close}}"),
+			secrets: keySecret,
+		};
 		expect(await bodySent(value, second, loggedIn)).toBe("{{key}} {{key}} {{key}}");
 	});
 
 	test("and its last backslash does not escape the next one", async () => {
-		expect(await bodySent("a\\", { ...asText("{{1}}{{key}}"), secrets: key })).toBe(`a\\${KEY}`);
+		expect(await bodySent("a\\", { ...asText("{{1}}{{key}}"), secrets: keySecret })).toBe(`a\\${KEY}`);
 	});
 
 	test("at the start of a URL", async () => {
@@ -565,7 +566,7 @@ describe("a value is never searched for placeholders", () => {
 	});
 
 	test("as an item", async () => {
-		await call(given(["{{key}}"], { each: "{{1}}", ...asText("{{item}}"), secrets: key }, loggedIn));
+		await call(given(["{{key}}"], { each: "{{1}}", ...asText("{{item}}"), secrets: keySecret }, loggedIn));
 		expect(`${api.requests[1].body}`).toBe("{{key}}");
 	});
 
@@ -574,13 +575,13 @@ describe("a value is never searched for placeholders", () => {
 		["a kept header", { headers: [{ name: "X-A", value: "{{1}}", keep: true }] }, "x-a", ""],
 	])("once a session keeps it in %s", (_title, second, header, prefix) => {
 		test("as its value", async () => {
-			await sent("plain-value", second, { session, secrets: key });
+			await sent("plain-value", second, { session, secrets: keySecret });
 			await call({ url: "/later", session });
 			expect(api.requests.at(-1).headers[header]).toBe(`${prefix}plain-value`);
 		});
 
 		test.each(["{{key}}", "a\\{{key}}", "{{1}}"])("as %s, which is refused", async (text) => {
-			const { results } = await call(given(text, second, { session, secrets: key }));
+			const { results } = await call(given(text, second, { session, secrets: keySecret }));
 			expect([results[1].error.message, api.requests.length]).toEqual([expect.stringContaining("cannot keep"), 1]);
 		});
 	});
@@ -666,4 +667,17 @@ describe("a value also works", () => {
 		await call(given("a", { url: list.url, pages: { max: 2, next: "{after: $prev}" } }));
 		expect(list.requests.map(({ url }) => url)).toEqual(["/", "/?after=a"]);
 	});
+});
+
+test.each([{ body: { type: "text", text: '{{1["k"]}}' } }, { query: pairs(["{{1.k}}", "v"]) }])(
+	"a chain with a value that would go out unfilled, in %j, is refused",
+	async (fields) => {
+		expect((await refusal({ url: api.url, chain: [{ url: "/", ...fields }] })).message).toContain("placeholder");
+	},
+);
+
+test("a text value loses its line end in a URL", async () => {
+	const server = await startServer(reply("abc123\n"));
+	await call({ url: server.url, chain: [{ url: "/jobs/{{1}}" }] });
+	expect(server.requests[1].url).toBe("/jobs/abc123");
 });

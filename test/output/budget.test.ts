@@ -1,9 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { startServer } from "../../test-server.ts";
+import { startRawServer, startServer } from "../../test-server.ts";
 import { alone } from "../support/alone.ts";
-import { failure, output } from "../support/harness.ts";
+import { BUDGET, failure, output } from "../support/harness.ts";
 
-const BUDGET = 51_200;
 const sizeOf = (value) => Buffer.byteLength(JSON.stringify(value));
 
 describe("a list whose next links name 700 hosts", () => {
@@ -44,4 +43,13 @@ describe.each([5000, 9000])("under a budget of %i bytes", (budget) => {
 		expect(error.issues[0].path).toContain("headers[0]");
 		expect(sizeOf({ error })).toBeLessThanOrEqual(budget);
 	});
+});
+
+test("the output budget changes only how a cut response is shown", async () => {
+	for (const size of [20_000, 80_000]) {
+		const { url } = await startRawServer(`HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n${"x".repeat(size)}`);
+		const [small, large] = await Promise.all(["9000", "200000"].map((BUDGET) => alone({ url }, { env: { BUDGET } })));
+		const code = size < 51_200 ? "HTTP_RESPONSE_FAILED" : undefined;
+		expect([small.error?.code, large.error?.code]).toEqual([code, code]);
+	}
 });

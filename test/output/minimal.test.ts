@@ -1,12 +1,11 @@
 import * as fc from "fast-check";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { describe, expect, test } from "vitest";
-import { redirecting, reply, startServer, via } from "../../test-server.ts";
+import { redirecting, reply, serve, startServer, via } from "../../test-server.ts";
 import { call, failure, output, pairs, property, read, sha256, textOf } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
 
 const JSON_TYPE = "application/json";
-const serve = async (...answer) => (await startServer(reply(...answer))).url;
 
 test.each([
 	['{"id": 7}', JSON_TYPE, {}, '{"status":200,"body":{"json":{"id":7}}}'],

@@ -1,12 +1,11 @@
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
+import { reply, serve, startServer } from "../../test-server.ts";
 import { call, failure, files, read, refusal, sha256, write } from "../support/harness.ts";
 import { pdfOf } from "../support/pdf.ts";
 import { docsPage, userList } from "../support/samples.ts";
 
 const download = { path: "out", overwrite: true };
-const serve = async (...answer) => (await startServer(reply(...answer))).url;
 const save = async (response, ...answer) => call({ url: await serve(...answer), response, download });
 /** All of the working directory but the results folder. */
 const ownFiles = () => files().filter((name) => name !== ".pi-http-results");

@@ -1,9 +1,12 @@
 import { randomBytes } from "node:crypto";
+import { once } from "node:events";
 import { appendFileSync, truncateSync } from "node:fs";
 import { join } from "node:path";
+import { getDefaultHighWaterMark, setDefaultHighWaterMark } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Busboy } from "@fastify/busboy";
 import * as fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { redirecting, startRawServer, startServer, via } from "../../test-server.ts";
 import { call, cwd, failure, pairs, property, sha256, trustCa, write } from "../support/harness.ts";
 
@@ -262,4 +265,28 @@ describe("multipart", () => {
 		};
 		await fc.assert(fc.property(parts, holds), property(80));
 	});
+});
+
+test.each(["1.1", "2"])("an upload over HTTP/%s is right whatever Node's high water mark", async (httpVersion) => {
+	const usual = getDefaultHighWaterMark(false);
+	onTestFinished(() => setDefaultHighWaterMark(false, usual));
+	setDefaultHighWaterMark(false, 4 << 20);
+	const data = Buffer.from(new Uint32Array(6 << 20).map((_, index) => index).buffer);
+	const secure = httpVersion === "2" && { tls: true, h2: true };
+	const server = await startServer(
+		async (request, response) => {
+			await sleep(300);
+			const chunks = [];
+			await once(
+				request.on("data", (chunk) => chunks.push(chunk)),
+				"end",
+			);
+			response.end(sha256(Buffer.concat(chunks)));
+		},
+		{ early: true, ...secure },
+	);
+	const body = { type: "file", path: write("data", data) };
+	expect((await call({ url: server.url, body, tls: trustCa(), connection: { httpVersion } })).body.content).toBe(
+		sha256(data),
+	);
 });

@@ -17,7 +17,6 @@ async function startPages(...answers) {
 		(typeof answer === "function" ? answer : reply(JSON.stringify(answer), "application/json"))(request, response);
 	});
 	return Object.assign(server, {
-		targets: () => server.requests.map(({ url }) => url),
 		bodies: () => server.requests.map(({ body }) => JSON.parse(body)),
 	});
 }
@@ -37,7 +36,7 @@ async function startList(change = () => false, linkOf = (next) => `</list?page=$
 			}),
 		);
 	});
-	return Object.assign(server, { targets: () => server.requests.map(({ url }) => url) });
+	return server;
 }
 
 test.each([
@@ -54,7 +53,7 @@ test.each([
 	});
 	const count = later.length + 1;
 	expect([result.pages, requests, result.body.json]).toEqual([count, count, ALL]);
-	expect([server.targets().slice(1), result.nextUrl, result.notice, result.body.notice]).toEqual([
+	expect([server.paths().slice(1), result.nextUrl, result.notice, result.body.notice]).toEqual([
 		later,
 		undefined,
 		undefined,
@@ -223,7 +222,7 @@ test.each([".nxt", "{page: false}", '{page: ""}'])("says so when %s gives no sec
 describe("an empty leaf of next's object", () => {
 	const walk = async (next, ...answers) => {
 		const server = await startPages(...answers);
-		return [await call({ url: server.url, pages: { ...pages, next }, response: items }), server.targets()];
+		return [await call({ url: server.url, pages: { ...pages, next }, response: items }), server.paths()];
 	};
 
 	test.each([null, false, ""])("is the end as %j, with no notice", async (after) => {
@@ -313,7 +312,7 @@ test("goes on with one cursor while its pages are new", async () => {
 	const next = "if .items == [] then null else {scroll} end";
 	const result = await call({ url: server.url, pages: { ...pages, next }, response: items });
 	expect([result.body.json, noticesOf(result)]).toEqual([[1, 2, 3], ""]);
-	expect(server.targets()).toEqual(["/", ...Array(3).fill("/?scroll=s")]);
+	expect(server.paths()).toEqual(["/", ...Array(3).fill("/?scroll=s")]);
 });
 
 test("a page with errors leaves the list not complete, and they are shown", async () => {
@@ -341,7 +340,7 @@ describe("nextPage", () => {
 	test("counts from start, and max does not", async () => {
 		const server = await startPages({ items: [7] }, { items: [8] });
 		const result = await call({ url: `${server.url}/?page=7`, pages: { max: 2, next: BY_NUMBER, start: 7 } });
-		expect([result.pages, result.nextPage, server.targets()]).toEqual([2, 9, ["/?page=7", "/?page=8"]]);
+		expect([result.pages, result.nextPage, server.paths()]).toEqual([2, 9, ["/?page=7", "/?page=8"]]);
 	});
 
 	test("is the page that failed", async () => {
@@ -387,7 +386,7 @@ describe("Retry-After", () => {
 		server.server.on("request", () => times.push(performance.now()));
 		const result = await call({ url: server.url, ...walking });
 		expect(result).toMatchObject({ status: 200, pages: 2, attempts: 3, body: { json: [1, 2] } });
-		expect([server.targets(), noticesOf(result)]).toEqual([["/", "/?after=a", "/?after=a"], ""]);
+		expect([server.paths(), noticesOf(result)]).toEqual([["/", "/?after=a", "/?after=a"], ""]);
 		expect(times[2] - times[1]).toBeGreaterThan(900);
 	});
 
@@ -507,13 +506,13 @@ test.each([[[]], [{}]])("a leaf of %j in next's object is the end", async (after
 test("a leaf of 0 in next's object is not the end", async () => {
 	const server = await startPages({ items: [1], after: 0 }, { items: [2] });
 	await call({ url: server.url, pages: { ...pages, next: "{after}" } });
-	expect(server.targets()).toEqual(["/", "/?after=0"]);
+	expect(server.paths()).toEqual(["/", "/?after=0"]);
 });
 
 test.each([false, ""])("a leaf of %j in mid-list is left out, while another changes", async (due) => {
 	const server = await startPages({ after: 1, due: "a" }, { after: 2, due }, {});
 	await call({ url: server.url, pages: { ...pages, next: "{after, due}" } });
-	expect(server.targets()).toEqual(["/", "/?after=1&due=a", "/?after=2"]);
+	expect(server.paths()).toEqual(["/", "/?after=1&due=a", "/?after=2"]);
 });
 
 test.each([{ errors: ["Too costly"] }, { error: "Too costly" }])(
@@ -532,13 +531,13 @@ test("$page does not move while a Retry-After is waited out", async () => {
 	const busy = reply("{}", { "retry-after": "0" }, 429);
 	const server = await startPages({ items: [1] }, busy, { items: [2] }, { items: [] });
 	const { body } = await call({ url: server.url, pages: { ...pages, next: BY_NUMBER }, response: items });
-	expect([body.json, server.targets().join()]).toEqual([[1, 2], "/,/?page=2,/?page=2,/?page=3"]);
+	expect([body.json, server.paths().join()]).toEqual([[1, 2], "/,/?page=2,/?page=2,/?page=3"]);
 });
 
 test("$page may start at 0", async () => {
 	const server = await startPages({ items: [1] }, { items: [] });
 	await call({ url: `${server.url}/?page=0`, pages: { ...pages, next: BY_NUMBER, start: 0 } });
-	expect(server.targets()).toEqual(["/?page=0", "/?page=1"]);
+	expect(server.paths()).toEqual(["/?page=0", "/?page=1"]);
 });
 
 test("a failed page over 2 KB, which is not filtered, is saved and given by a preview", async () => {

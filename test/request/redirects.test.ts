@@ -1,6 +1,6 @@
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { decideRedirect, redirectStep } from "../../request/steps/redirect.ts";
+import { decideRedirect } from "../../request/steps/redirect.ts";
 import { parseUrl } from "../../support/url.ts";
 import { closedPortUrl, redirecting, reply, startRawServer, startServer, via } from "../../test-server.ts";
 import { call, counted, failure, pairs, property, trustCa } from "../support/harness.ts";
@@ -64,15 +64,15 @@ describe("a loop", () => {
 		expect((await call({ url: server.url })).status).toBe(200);
 	});
 
-	test("does not count a hop that was repeated for another reason", () => {
-		const hop = { method: "GET", url: parseUrl("http://a.test/", false), headers: [] };
-		const after = (...reasons) =>
-			redirectStep({}).before(
-				{ reason: "redirect", hop },
-				reasons.map((reason) => ({ reason, sent: hop })),
-			);
-		expect(after("first", "challenge")).toBe(hop);
-		expect(() => after("first", "challenge", "redirect")).toThrow("lead back");
+	test("does not count a hop that was repeated for another reason", async () => {
+		const server = await startServer(({ headers }, response) => {
+			if (headers.authorization) response.writeHead(302, { location: "/" }).end();
+			else response.writeHead(401, { "www-authenticate": 'Digest realm="site", nonce="n"' }).end();
+		});
+		const error = await failure({ url: server.url, auth: { type: "digest", username: "ada", password: "made-up" } });
+		// Each of the two visits that a GET may make ends with an answer to the challenge.
+		const visits = server.requests.filter(({ headers }) => headers.authorization);
+		expect([error.code, visits.length]).toEqual(["HTTP_REDIRECT_LOOP", 2]);
 	});
 });
 
@@ -248,4 +248,10 @@ test("any decision resolves as URL does, and keeps credentials with their origin
 		]);
 	};
 	await fc.assert(fc.property(cases, holds), property(2000));
+});
+
+test("an earlier hop's response stays out of an error about a later one", async () => {
+	const silent = await startRawServer("");
+	const error = await failure({ url: (await startServer(reply("", { location: silent.url }, 302))).url });
+	expect([error.requestState.outcome, error.response]).toEqual(["sent_no_response", undefined]);
 });

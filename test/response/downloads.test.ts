@@ -1,13 +1,13 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, chownSync, lstatSync, statSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { withFileMutationQueue } from "@mariozechner/pi-coding-agent";
 import { expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../../test-server.ts";
+import { replacing } from "../support/fields.ts";
 import { call, cwd, failure, files, read, refusal, sha256, trustCa, write } from "../support/harness.ts";
-
-const replacing = { path: "file", overwrite: true };
 
 test.each([
 	["with a length", (data) => startServer(reply(data, { "content-length": data.length, connection: "close" }))],
@@ -215,4 +215,30 @@ test("a file that holds a member error is saved as any other", async () => {
 	const text = '{"error":"An error occurred","ok":"Done"}';
 	await call({ url: (await startServer(reply(text, "application/json"))).url, download: { path: "en.json" } });
 	expect(read("en.json")).toBe(text);
+});
+
+test("a download over a private file is private on its way", async () => {
+	const server = await startServer((_request, response) => response.write("part"));
+	const controller = new AbortController();
+	const download = { path: write("file", "old", { mode: 0o600 }), overwrite: true };
+	const ending = failure({ url: server.url, download }, { signal: controller.signal });
+	await vi.waitUntil(() => files().length === 2);
+	expect(statSync(join(cwd, files()[0])).mode & 0o777).toBe(0o600);
+	controller.abort();
+	await ending;
+});
+
+test("an abort just before the commit leaves the old file", async () => {
+	const { url } = await startServer();
+	const controller = new AbortController();
+	const { ending } = await withFileMutationQueue(join(cwd, write("file", "old")), async () => {
+		const ending = failure({ url, download: replacing }, { signal: controller.signal });
+		await vi.waitFor(() => expect(read(files()[0])).toBe("ok"), { timeout: 10_000 });
+		// The whole body is on disk, and the commit gets the time to join the queue.
+		await sleep(100);
+		controller.abort();
+		return { ending };
+	});
+	expect((await ending).code).toBe("HTTP_ABORTED");
+	await vi.waitFor(() => expect([read("file"), files()]).toEqual(["old", ["file"]]));
 });

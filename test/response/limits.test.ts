@@ -5,12 +5,11 @@ import { gzipSync } from "node:zlib";
 import { describe, expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../../test-server.ts";
 import { alone, startAlone } from "../support/alone.ts";
-import { call, cwd, files, read, write } from "../support/harness.ts";
-import { ROOT, runCommand } from "../support/pi.ts";
+import { replacing } from "../support/fields.ts";
+import { call, cwd, failure, files, read, write } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
-const replacing = { path: "file", overwrite: true };
 const cookieLine = "127.0.0.1\tFALSE\t/\tFALSE\t0\told\t1\n";
 
 describe("the old file stays whole", () => {
@@ -128,32 +127,6 @@ describe("many calls at once", () => {
 	});
 });
 
-test.each([
-	[0, "first"],
-	[1, "first"],
-	[0, "second"],
-	[3, "second"],
-	[6, "second"],
-])("jq works again after it had %i descriptors to spare in Pi's %s call", async (spare, which) => {
-	const { url } = await startServer(reply('{"a":7}'));
-	const args = [{ url, response: { jq: ".a" } }, spare, which === "second" && { url }].map((each) =>
-		JSON.stringify(each),
-	);
-	const node = [process.execPath, "--no-warnings", join(ROOT, "test/support/call-starved.ts")];
-	const { stdout } = await runCommand("sh", ["-c", 'ulimit -n 1000; exec "$@"', "sh", ...node, ...args], { cwd });
-	const [starved, later] = JSON.parse(stdout);
-	expect([starved.error?.issues, later]).toEqual([undefined, { status: 200, body: { json: 7 } }]);
-});
-
-test("the output budget changes only how a cut response is shown", async () => {
-	for (const size of [20_000, 80_000]) {
-		const { url } = await startRawServer(`HTTP/1.1 200 OK\r\nContent-Length: 999999\r\n\r\n${"x".repeat(size)}`);
-		const [small, large] = await Promise.all(["9000", "200000"].map((BUDGET) => alone({ url }, { env: { BUDGET } })));
-		const code = size < 51_200 ? "HTTP_RESPONSE_FAILED" : undefined;
-		expect([small.error?.code, large.error?.code]).toEqual([code, code]);
-	}
-});
-
 describe("a stated limit is met in bounded memory by", () => {
 	/** 64 GiB of zeros. */
 	const bomb = () =>
@@ -217,9 +190,19 @@ describe("a stated limit is met in bounded memory by", () => {
 	});
 });
 
-test("a short soak finds no fault", async () => {
-	const soak = await runCommand(process.execPath, ["--no-warnings", "--expose-gc", "test/soak/run.ts", "1000"], {
-		cwd: ROOT,
+test("a body that is not being read is not received without limit", async () => {
+	// A gzip member of nothing, a hundred times over: quick to send and slow to decode, so the reading lags behind.
+	const slowToDecode = gzipSync(Buffer.concat(Array(100).fill(gzipSync(""))));
+	const chunk = Buffer.concat(Array(5000).fill(slowToDecode));
+	let sentBytes = 0;
+	const { url } = await startRawServer((socket) => {
+		function sendMore(error) {
+			sentBytes = socket.bytesWritten;
+			if (!error) socket.write(chunk, sendMore);
+		}
+		socket.write("HTTP/1.1 200 OK\r\nContent-Encoding: gzip, gzip\r\n\r\n", sendMore);
 	});
-	expect(soak).toMatchObject({ exitCode: 0, stderr: "", stdout: expect.stringContaining("1000 calls, 0 faults") });
+	const error = await failure({ url, timeoutMs: 1000 });
+	// The kernel's buffers take a few MiB.
+	expect([error.code, sentBytes < 32 << 20]).toEqual(["HTTP_TIMEOUT", true]);
 });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import * as fc from "fast-check";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { redirecting, reply, startServer, via } from "../../test-server.ts";
+import { capturing, usingToken } from "../support/fields.ts";
 import {
 	call,
 	cwd,
@@ -14,19 +15,20 @@ import {
 	read,
 	refusal,
 	useSettings,
+	visible,
 	write,
 } from "../support/harness.ts";
+import { jwt } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 
 const [TOKEN, REFRESH, COOKIE] = ["access-t0ken-1234", "refresh-t0ken-5678", "cookie-t0ken-9012"];
-const capturing = (capture = ".token", name = "token") => [{ name, capture }];
-const bearer = { auth: { type: "bearer", token: "{{token}}" }, secrets: [{ name: "token" }] };
 
 /** Two of these differ only near their end, as one user's tokens do. */
-const jwt = (id) =>
-	[{ alg: "HS256", typ: "JWT" }, { iss: "https://login.example.com", sub: "ada", jti: id }, `signature of ${id}`]
-		.map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
-		.join(".");
+const tokenWithId = (id) =>
+	jwt(
+		{ iss: "https://login.example.com", sub: "ada", jti: id },
+		Buffer.from(`"signature of ${id}"`).toString("base64url"),
+	);
 
 /** `/login` gives `site.token`, and any other path records the token that it is sent. */
 async function startSite(token = TOKEN) {
@@ -41,18 +43,11 @@ async function startSite(token = TOKEN) {
 	});
 	const logIn = (secrets = capturing(), more = {}) => call({ url: `${site.url}/login`, secrets, ...more });
 	const sent = async (options) =>
-		(await call({ url: site.url, ...bearer }, options)) && site.requests.at(-1).headers.authorization;
+		(await call({ url: site.url, ...usingToken() }, options)) && site.requests.at(-1).headers.authorization;
 	return Object.assign(site, { token, logIn, sent });
 }
 
 type Site = Awaited<ReturnType<typeof startSite>>;
-
-/** All that the model, the screen and the transcript get. */
-const visible = (args) =>
-	output(args).then(
-		({ content, details }) => JSON.stringify([content, details]),
-		({ message }) => message,
-	);
 
 describe("a call that captures", () => {
 	test("shows its names and the body's shape, and no value", async () => {
@@ -104,7 +99,7 @@ describe("a call that captures", () => {
 		const { url, requests } = await startServer(answer);
 		const args = { url, redirect: { mode: "manual" } };
 		expect(await visible({ ...args, secrets: capturing(filter) })).not.toContain("t0ken");
-		await call({ ...args, ...bearer });
+		await call({ ...args, ...usingToken() });
 		expect(requests[1].headers.authorization).toBe(`Bearer ${TOKEN}`);
 	});
 
@@ -112,7 +107,7 @@ describe("a call that captures", () => {
 		const site = await startSite();
 		await site.logIn();
 		site.token = "the-next";
-		await site.logIn(capturing(), { auth: bearer.auth });
+		await site.logIn(capturing(), { auth: usingToken().auth });
 		expect([site.requests[1].headers.authorization, await site.sent()]).toEqual([`Bearer ${TOKEN}`, "Bearer the-next"]);
 	});
 
@@ -188,7 +183,7 @@ describe("a capture that fails", () => {
 		const [one, other] = [await startSite(), await startServer(reply("no", {}, 401))];
 		await one.logIn();
 		await call({ url: other.url, secrets: capturing() });
-		expect((await refusal({ url: other.url, ...bearer })).message).toContain(`"from":"${one.url}"`);
+		expect((await refusal({ url: other.url, ...usingToken() })).message).toContain(`"from":"${one.url}"`);
 	});
 });
 
@@ -237,7 +232,7 @@ describe("a capture", () => {
 	);
 
 	test("that is a JWT can have its claims read", async () => {
-		const site = await startSite(jwt("first"));
+		const site = await startSite(tokenWithId("first"));
 		await site.logIn();
 		const jq = '.token | split(".")[1] | @base64d | fromjson | .sub';
 		expect((await call({ url: `${site.url}/login`, response: { jq } })).body.json).toBe("ada");
@@ -268,7 +263,7 @@ describe("a capture", () => {
 		await one.logIn();
 		const name = write(`.pi-http-results/${files(".pi-http-results").find((each) => each.includes("secret"))}`, "{");
 		await other.logIn();
-		expect((await refusal({ url: one.url, ...bearer })).message).toContain(join(cwd, name));
+		expect((await refusal({ url: one.url, ...usingToken() })).message).toContain(join(cwd, name));
 	});
 
 	test("in the shared fallback folder stays with its project", async () => {
@@ -285,7 +280,7 @@ describe("what 0.2 wrote", () => {
 	test("as a capture serves any origin, and is redacted, but gives way to the origin's own", async () => {
 		write(".pi-http-results/http-secret-token", "value-from-0.2", { mode: 0o600 });
 		const [one, other] = [await startSite(), await startSite()];
-		expect((await call({ url: one.url, ...bearer })).body.content).toBe("you sent Bearer {{token}}");
+		expect((await call({ url: one.url, ...usingToken() })).body.content).toBe("you sent Bearer {{token}}");
 		expect(await other.sent()).toBe("Bearer value-from-0.2");
 		await one.logIn();
 		expect([await one.sent(), read(".pi-http-results/http-secret-token")]).toEqual([
@@ -388,7 +383,7 @@ describe("beside other calls", () => {
 			site.token = `token-of-${session}`;
 			await site.logIn(capturing(), { session });
 		}
-		for (const session of ["alice", "bob"]) await call({ url: "/", session, auth: bearer.auth });
+		for (const session of ["alice", "bob"]) await call({ url: "/", session, auth: usingToken().auth });
 		expect(site.requests.slice(2).map(({ headers }) => headers.authorization)).toEqual([
 			"Bearer token-of-alice",
 			"Bearer token-of-bob",
@@ -399,9 +394,11 @@ describe("beside other calls", () => {
 		const site = await startSite();
 		await site.logIn(capturing(), { session: "alice" });
 		const { body } = await site.logIn(capturing(".wrong"), { session: "bob" });
-		expect((await refusal({ url: "/", session: "bob", auth: bearer.auth })).message).toContain("has not succeeded");
+		expect((await refusal({ url: "/", session: "bob", auth: usingToken().auth })).message).toContain(
+			"has not succeeded",
+		);
 		await call({ url: `file://${body.path}`, secrets: capturing(".refresh") });
-		await call({ url: "/", session: "bob", auth: bearer.auth });
+		await call({ url: "/", session: "bob", auth: usingToken().auth });
 		expect(site.requests.at(-1).headers.authorization).toBe(`Bearer ${REFRESH}`);
 	});
 
@@ -416,7 +413,7 @@ describe("beside other calls", () => {
 			const other = await slowly(reply('{"token":"token-of-the-other"}'), 100);
 			await Promise.allSettled([
 				call({ url: other.url, secrets: capturing(filter), ...more }),
-				call({ url: other.url, ...bearer }),
+				call({ url: other.url, ...usingToken() }),
 			]);
 			expect(other.requests.flatMap(({ headers }) => headers.authorization ?? [])).toEqual(sent);
 		},
@@ -427,7 +424,7 @@ describe("beside other calls", () => {
 		await call({ url: site.url, session: "app" });
 		await Promise.all([
 			site.logIn(capturing(), { session: "app", delayMs: 100 }),
-			call({ url: "/", session: "app", ...bearer }),
+			call({ url: "/", session: "app", ...usingToken() }),
 		]);
 		expect(site.requests.at(-1).headers.cookie).toBe(`sid=${COOKIE}`);
 	});
@@ -438,7 +435,7 @@ describe("beside other calls", () => {
 		const controller = new AbortController();
 		const login = { url: site.url, session: "bob", secrets: capturing(), delayMs: 60_000 };
 		const stuck = failure(login, { signal: controller.signal });
-		const { status } = await call({ url: site.url, session: "alice", ...bearer, timeoutMs: 2000 });
+		const { status } = await call({ url: site.url, session: "alice", ...usingToken(), timeoutMs: 2000 });
 		controller.abort();
 		expect([status, (await stuck).code]).toEqual([200, "HTTP_ABORTED"]);
 	});
@@ -506,7 +503,7 @@ describe("a name alone", () => {
 	}
 
 	async function sentIn(session) {
-		await call({ url: site.url, session, ...bearer });
+		await call({ url: site.url, session, ...usingToken() });
 		return site.requests.at(-1).headers.authorization;
 	}
 
@@ -550,7 +547,7 @@ describe("a name alone", () => {
 	])("is not %s in a session that has tried to capture it", async (_title, arrange) => {
 		await arrange();
 		await site.logIn(capturing(".wrong"), { session: "app" });
-		expect((await refusal({ url: "/", session: "app", ...bearer })).code).toBe("HTTP_INVALID_AUTH");
+		expect((await refusal({ url: "/", session: "app", ...usingToken() })).code).toBe("HTTP_INVALID_AUTH");
 	});
 
 	test.each([
@@ -560,7 +557,7 @@ describe("a name alone", () => {
 		const { url } = await startServer(redirecting);
 		await call({ url, session: "alice", secrets: capturing(`"${TOKEN}"`) });
 		await logIn(url);
-		expect((await refusal({ url, session: "bob", ...bearer })).code).toBe("HTTP_INVALID_AUTH");
+		expect((await refusal({ url, session: "bob", ...usingToken() })).code).toBe("HTTP_INVALID_AUTH");
 	});
 
 	test.each([
@@ -571,12 +568,12 @@ describe("a name alone", () => {
 	])("is not a session's capture in %s, and the refusal shows the from", async (_title, session, isElsewhere) => {
 		await logInAs(TOKEN, "alice");
 		const { url } = isElsewhere ? await startSite() : site;
-		expect((await refusal({ url, session, ...bearer })).message).toContain('"from":"alice"');
+		expect((await refusal({ url, session, ...usingToken() })).message).toContain('"from":"alice"');
 	});
 
 	test.each([["app"], [undefined]])("is not another origin's capture in the session %s", async (session) => {
 		await site.logIn();
-		expect((await refusal({ url: (await startSite()).url, session, ...bearer })).message).toContain(
+		expect((await refusal({ url: (await startSite()).url, session, ...usingToken() })).message).toContain(
 			`"from":"${site.url}"`,
 		);
 	});
@@ -675,7 +672,7 @@ describe("a name alone", () => {
 });
 
 describe("a name with from", () => {
-	const taking = (from) => ({ auth: bearer.auth, secrets: [{ name: "token", from }] });
+	const taking = (from) => ({ auth: usingToken().auth, secrets: [{ name: "token", from }] });
 
 	test.each([["bob"], [undefined]])(
 		"takes a session's capture, and no cookie, to another origin in the session %s",
@@ -711,7 +708,7 @@ describe("a name with from", () => {
 		const [one, other] = [await startSite(), await startSite()];
 		await one.logIn();
 		await call({ url: other.url, ...taking(one.url) });
-		expect((await refusal({ url: other.url, ...bearer })).code).toBe("HTTP_INVALID_AUTH");
+		expect((await refusal({ url: other.url, ...usingToken() })).code).toBe("HTTP_INVALID_AUTH");
 	});
 
 	test.each(["nobody", "bob", "http://127.0.0.1:1"])(
@@ -736,7 +733,7 @@ describe("a name with from", () => {
 		const site = await startSite();
 		await site.logIn(capturing(), { session: "alice" });
 		const secrets = [{ name: "token", from: "alice", file: write("key", REFRESH) }];
-		expect((await refusal({ url: site.url, auth: bearer.auth, secrets })).code).toBe("HTTP_INVALID_AUTH");
+		expect((await refusal({ url: site.url, auth: usingToken().auth, secrets })).code).toBe("HTTP_INVALID_AUTH");
 	});
 });
 
@@ -752,22 +749,22 @@ describe("a capture after a redirect to another origin", () => {
 
 	test("belongs to the origin that answered", async () => {
 		await call({ url, secrets: capturing() });
-		expect((await refusal({ url: typed.url, ...bearer })).message).toContain(`"from":"${answering.url}"`);
+		expect((await refusal({ url: typed.url, ...usingToken() })).message).toContain(`"from":"${answering.url}"`);
 		expect(await answering.sent()).toBe(`Bearer ${TOKEN}`);
 	});
 
 	test("belongs to it when it is made from the saved body, too", async () => {
 		const { body } = await call({ url, secrets: capturing(".wrong") });
 		await call({ url: `file://${body.path}`, secrets: capturing() });
-		await refusal({ url: typed.url, ...bearer });
+		await refusal({ url: typed.url, ...usingToken() });
 		expect(await answering.sent()).toBe(`Bearer ${TOKEN}`);
 	});
 
 	test("belongs to the session, if there is one", async () => {
 		await call({ url, session: "app", secrets: capturing() });
-		await call({ url: "/", session: "app", auth: bearer.auth });
+		await call({ url: "/", session: "app", auth: usingToken().auth });
 		expect(typed.requests[1].headers.authorization).toBe(`Bearer ${TOKEN}`);
-		await refusal({ url: answering.url, ...bearer });
+		await refusal({ url: answering.url, ...usingToken() });
 	});
 });
 
@@ -775,7 +772,7 @@ test("a capture from a saved body belongs to the session that the body came from
 	const site = await startSite();
 	const { body } = await site.logIn(capturing(".wrong"), { session: "alice" });
 	await call({ url: `file://${body.path}`, secrets: capturing() });
-	expect((await refusal({ url: site.url, ...bearer })).message).toContain('"from":"alice"');
+	expect((await refusal({ url: site.url, ...usingToken() })).message).toContain('"from":"alice"');
 });
 
 describe("a login that is repeated in its session without its capture", () => {
@@ -796,7 +793,7 @@ describe("a login that is repeated in its session without its capture", () => {
 
 	async function sent() {
 		answer = reply("");
-		await call({ url: "/", session: "app", auth: bearer.auth });
+		await call({ url: "/", session: "app", auth: usingToken().auth });
 		return server.requests.at(-1).headers.authorization;
 	}
 
@@ -849,7 +846,7 @@ describe("a login that is repeated in its session without its capture", () => {
 
 	test.each([
 		["a token", "the-first-value", TOKEN],
-		["a JWT that starts like the old one", jwt("first"), jwt("second")],
+		["a JWT that starts like the old one", tokenWithId("first"), tokenWithId("second")],
 	])("lets %s be captured from the saved body", async (_title, first, next) => {
 		await logIn(first, next);
 		const { body } = await call(again);
@@ -919,7 +916,7 @@ test.each([
 	await call({ url: `${home.url}/alice`, session: "alice", secrets: capturing() });
 	const { url } = isElsewhere ? await startServer(answer) : home;
 	await call({ url, session, secrets: capturing() });
-	expect((await refusal({ url, session, ...bearer })).message).toContain('"from":"alice"');
+	expect((await refusal({ url, session, ...usingToken() })).message).toContain('"from":"alice"');
 });
 
 test("a call that captures shows nothing of the errors in a 200", async () => {
@@ -936,18 +933,20 @@ describe("a capture from a saved body, in a session that the call names,", () =>
 	test("serves that session", async () => {
 		const site = await startSite();
 		await capturedIn("app", site);
-		await call({ url: site.url, session: "app", ...bearer });
+		await call({ url: site.url, session: "app", ...usingToken() });
 		expect(site.requests.at(-1).headers.authorization).toBe(`Bearer ${TOKEN}`);
 	});
 
 	test("serves no call without it", async () => {
 		const site = await startSite();
 		await capturedIn("app", site);
-		expect((await refusal({ url: site.url, ...bearer })).message).toContain('"from":"app"');
+		expect((await refusal({ url: site.url, ...usingToken() })).message).toContain('"from":"app"');
 	});
 
 	test("does not go to another origin at which that session is then made", async () => {
 		await capturedIn("app", await startSite());
-		expect((await refusal({ url: (await startSite()).url, session: "app", ...bearer })).code).toBe("HTTP_INVALID_AUTH");
+		expect((await refusal({ url: (await startSite()).url, session: "app", ...usingToken() })).code).toBe(
+			"HTTP_INVALID_AUTH",
+		);
 	});
 });

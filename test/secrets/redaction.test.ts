@@ -1,17 +1,15 @@
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
 import { Redactor } from "../../secrets/redactor.ts";
-import { reply, startServer } from "../../test-server.ts";
+import { echoingAuth, reply, replyJson, serve, serveJson, startServer } from "../../test-server.ts";
+import { session } from "../support/fields.ts";
 import { call, failure, output, pairs, property, read, refusal, useSettings, write } from "../support/harness.ts";
 import { pdfFrom, textAt } from "../support/pdf.ts";
+import { jwt } from "../support/samples.ts";
 
 const TOKEN = "Zq7Lw2Xk9Rb4Tn6Vm1Hc8Jd3Fs5Gp0Ya";
 const UUID = "3f2b8c1e-7a4d-4e69-b5c0-91d8e6f7a203";
 const HEX_ID = "65a1f0c2e4b7d8093c5e7f12";
-const session = "app";
-
-const serving = async (body, headers, status) => (await startServer(reply(body, headers, status))).url;
-const servingJson = (value) => serving(JSON.stringify(value), "application/json");
 
 /** The fields of a call that sends `value` as the secret `s`. */
 function sending(value) {
@@ -20,14 +18,14 @@ function sending(value) {
 }
 
 const echoed = async (value, text, response) =>
-	(await call({ url: await serving(text), ...sending(value), response })).body;
+	(await call({ url: await serve(text), ...sending(value), response })).body;
 
-const filtered = async (value, json, jq) => echoed(value, JSON.stringify(json), { jq });
+const echoedThrough = async (value, json, jq) => echoed(value, JSON.stringify(json), { jq });
 
 /** A search of the reply to a POST saves that reply. */
 const saving = { method: "POST", response: { find: "." } };
 const savedPath = async (value, text) =>
-	(await call({ url: await serving(text), ...sending(value), ...saving })).body.sourcePath;
+	(await call({ url: await serve(text), ...sending(value), ...saving })).body.sourcePath;
 
 /** Captures `value` as `s`, and gives the URL of the same server, which from then on answers with `later`. */
 async function captured(value, later, args) {
@@ -46,31 +44,26 @@ function runsIn(shown, token = TOKEN) {
 	return runs.filter((run) => text.includes(run.toLowerCase()));
 }
 
-function jwt(claims, signature) {
-	const parts = [{ alg: "HS256", typ: "JWT" }, claims].map((part) => Buffer.from(JSON.stringify(part)));
-	return [...parts.map((part) => part.toString("base64url")), signature].join(".");
-}
-
 describe("the true bytes are seen by", () => {
 	test("a filter", async () => {
-		const body = await filtered(TOKEN, { key: TOKEN }, '.key | [length, startswith("Zq7")]');
+		const body = await echoedThrough(TOKEN, { key: TOKEN }, '.key | [length, startswith("Zq7")]');
 		expect(body.json).toEqual([32, true]);
 	});
 
 	test("a filter that reads a header", async () => {
-		const url = await serving("{}", { "x-echo": TOKEN });
+		const url = await serve("{}", { "x-echo": TOKEN });
 		expect((await call({ url, ...sending(TOKEN), response: { jq: '$headers["x-echo"] | length' } })).body.json).toBe(
 			32,
 		);
 	});
 
 	test("a filter over pages", async () => {
-		const args = { url: await servingJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 } };
+		const args = { url: await serveJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 } };
 		expect((await call({ ...args, response: { jq: ".[0][0] | length" } })).body.json).toBe(32);
 	});
 
 	test("a filter that does arithmetic on a secret number", async () => {
-		expect((await filtered("123456789012", { account: 123456789012 }, ".account % 10")).json).toBe(2);
+		expect((await echoedThrough("123456789012", { account: 123456789012 }, ".account % 10")).json).toBe(2);
 	});
 
 	describe("a filter that decodes a JWT", () => {
@@ -84,7 +77,7 @@ describe("the true bytes are seen by", () => {
 		});
 
 		test("that the same call captures", async () => {
-			const args = { url: await servingJson({ value: token }), secrets: [{ name: "s", capture: ".value" }] };
+			const args = { url: await serveJson({ value: token }), secrets: [{ name: "s", capture: ".value" }] };
 			expect((await call({ ...args, response })).body.json).toEqual(claims);
 		});
 	});
@@ -100,7 +93,7 @@ describe("the true bytes are seen by", () => {
 	});
 
 	test("Markdown, when the secret is also a part of the markup", async () => {
-		const url = await serving('<h1>Hi</h1><p><a href="/next">on</a></p>', "text/html");
+		const url = await serve('<h1>Hi</h1><p><a href="/next">on</a></p>', "text/html");
 		const { body } = await call({ url, ...sending('<a href="/next">'), response: { mode: "markdown" } });
 		expect(body.content).toBe("# Hi\n\n[on](/next)");
 	});
@@ -110,20 +103,20 @@ describe("what leaves is redacted", () => {
 	test.each([".", "ascii_upcase", "ascii_downcase", "@uri", ".[3:20]", ".[-12:]"])(
 		"after the filter %s",
 		async (jq) => {
-			expect(await filtered(TOKEN, TOKEN, jq)).toMatchObject({ json: "{{s}}", redactions: 1 });
+			expect(await echoedThrough(TOKEN, TOKEN, jq)).toMatchObject({ json: "{{s}}", redactions: 1 });
 		},
 	);
 
 	test("after a filter that encodes it", async () => {
-		expect((await filtered(TOKEN, TOKEN, "@base64")).json).toMatch(/^\{\{s\}\}=*$/);
+		expect((await echoedThrough(TOKEN, TOKEN, "@base64")).json).toMatch(/^\{\{s\}\}=*$/);
 	});
 
 	test("after a filter that puts it together", async () => {
-		expect((await filtered(TOKEN, TOKEN.match(/.{8}/g), "add")).json).toBe("{{s}}");
+		expect((await echoedThrough(TOKEN, TOKEN.match(/.{8}/g), "add")).json).toBe("{{s}}");
 	});
 
 	test("in a filter's error", async () => {
-		const body = await filtered(TOKEN, { key: TOKEN }, ".key | error");
+		const body = await echoedThrough(TOKEN, { key: TOKEN }, ".key | error");
 		expect([body.jqError, runsIn(body)]).toEqual([expect.stringContaining("{{s}}"), []]);
 	});
 
@@ -131,7 +124,7 @@ describe("what leaves is redacted", () => {
 		["tags had split it", TOKEN, TOKEN.replace(/.{8}/g, "<span>$&</span>")],
 		["it holds Markdown's own signs", "*a*_b_[c](d)`1", "*a*_b_[c](d)`1"],
 	])("after Markdown, when %s", async (_when, value, html) => {
-		const url = await serving(`<p>key ${html} end</p>`, "text/html");
+		const url = await serve(`<p>key ${html} end</p>`, "text/html");
 		expect((await call({ url, ...sending(value), response: { mode: "markdown" } })).body.content).toBe("key {{s}} end");
 	});
 
@@ -164,12 +157,12 @@ describe("what leaves is redacted", () => {
 			{ name: "token", file: write("token", TOKEN) },
 			{ name: "password", file: write("password", "token") },
 		];
-		const args = { url: await servingJson([TOKEN]), query: pairs(["a", "{{token}} {{password}}"]), secrets };
+		const args = { url: await serveJson([TOKEN]), query: pairs(["a", "{{token}} {{password}}"]), secrets };
 		expect((await call({ ...args, response: { jq: "." } })).body).toEqual({ json: ["{{token}}"], redactions: 1 });
 	});
 
 	test("and nothing is counted that the filter left out", async () => {
-		expect(await filtered(TOKEN, { id: 7, key: TOKEN }, ".id")).toEqual({ json: 7 });
+		expect(await echoedThrough(TOKEN, { id: 7, key: TOKEN }, ".id")).toEqual({ json: 7 });
 	});
 });
 
@@ -206,7 +199,7 @@ describe("a placeholder in a filter or a search", () => {
 	});
 
 	test("may be a part of a string", async () => {
-		expect((await filtered(TOKEN, [`Bearer ${TOKEN}!`], '.[0] == "Bearer {{s}}!"')).json).toBe(true);
+		expect((await echoedThrough(TOKEN, [`Bearer ${TOKEN}!`], '.[0] == "Bearer {{s}}!"')).json).toBe(true);
 	});
 
 	test("is text, and never a pattern, in a search", async () => {
@@ -229,7 +222,7 @@ describe("a placeholder in a filter or a search", () => {
 	});
 
 	test("is plain text when no secret has its name", async () => {
-		expect((await filtered(TOKEN, ["{{title}}"], '.[0] == "{{title}}"')).json).toBe(true);
+		expect((await echoedThrough(TOKEN, ["{{title}}"], '.[0] == "{{title}}"')).json).toBe(true);
 	});
 
 	test.each([
@@ -239,7 +232,7 @@ describe("a placeholder in a filter or a search", () => {
 	])("is refused for a secret of the settings, in %j", async (args) => {
 		useSettings({ secrets: { OWN: { hosts: ["127.0.0.1"], command: `echo ${TOKEN}` } } });
 		const using = { auth: { type: "bearer", token: "{{OWN}}" }, secrets: [{ name: "OWN" }] };
-		const error = await refusal({ url: await serving("{}"), ...using, ...args });
+		const error = await refusal({ url: await serve("{}"), ...using, ...args });
 		expect([error.message, runsIn(error)]).toEqual([expect.stringContaining("a filter cannot use"), []]);
 	});
 });
@@ -283,7 +276,7 @@ describe.each([
 
 describe("a large list that is saved while the password is admin", () => {
 	const users = Array.from({ length: 2000 }, (_, id) => ({ id, role: id % 20 ? "member of staff" : "admin" }));
-	const save = async () => (await call({ url: await servingJson(users), session, ...sending("admin") })).body.path;
+	const save = async () => (await call({ url: await serveJson(users), session, ...sending("admin") })).body.path;
 
 	test("gives the right count, with no notice", async () => {
 		const response = { jq: 'map(select(.role == "admin")) | length' };
@@ -346,7 +339,7 @@ describe("a run of a token", () => {
 
 	test("is hidden in a saved body and a saved result", async () => {
 		const rest = " x".repeat(30_000);
-		const { body, resultFile } = await call({ url: await serving(TOKEN.slice(0, 20) + rest), ...sending(TOKEN) });
+		const { body, resultFile } = await call({ url: await serve(TOKEN.slice(0, 20) + rest), ...sending(TOKEN) });
 		expect([read(body.path) === `{{s}}${rest}`, runsIn(read(resultFile.path))]).toEqual([true, []]);
 	});
 
@@ -360,14 +353,14 @@ describe("a run of a token", () => {
 		["searched", { find: "delta" }],
 	])("is in none of the events over which the token is spread, %s", async (_how, response) => {
 		const events = [TOKEN.slice(0, 14), TOKEN.slice(14)].map((delta) => `data: ${JSON.stringify({ delta })}\n\n`);
-		const all = await output({ url: await serving(events.join(""), "text/event-stream"), ...sending(TOKEN), response });
+		const all = await output({ url: await serve(events.join(""), "text/event-stream"), ...sending(TOKEN), response });
 		expect([all.content[0].text.match(/\{\{s\}\}/g)?.length, runsIn(all)]).toEqual([2, []]);
 	});
 
 	test("does not give its name to another token that starts alike", async () => {
 		const tokens = { ada: jwt({ sub: "ada" }, TOKEN), bob: jwt({ sub: "bob" }, HEX_ID) };
 		const secrets = Object.entries(tokens).map(([name, value]) => ({ name, file: write(name, value) }));
-		const args = { url: await servingJson(tokens), query: pairs(["a", "{{ada}} {{bob}}"]), secrets };
+		const args = { url: await serveJson(tokens), query: pairs(["a", "{{ada}} {{bob}}"]), secrets };
 		expect((await call(args)).body.json).toEqual({ ada: "{{ada}}", bob: "{{bob}}" });
 	});
 });
@@ -404,7 +397,7 @@ describe("a token is", () => {
 		const account = { type: "service_account", project_id: "made-up-project", client_secret: TOKEN };
 		const text = JSON.stringify({ type: account.type, project_id: account.project_id });
 		const secrets = [{ name: "s", file: write("account.json", JSON.stringify(account)) }];
-		const { body } = await call({ url: await serving(text), body: { type: "text", text: "{{s}}" }, secrets });
+		const { body } = await call({ url: await serve(text), body: { type: "text", text: "{{s}}" }, secrets });
 		expect(body).toEqual({ json: JSON.parse(text) });
 	});
 });
@@ -419,7 +412,7 @@ describe.each([
 	["a cookie line", `theme=dark; sid=${TOKEN}`, { cookies: { value: "{{s}}" } }],
 ])("the credential inside %s", (_where, value, place) => {
 	const bodyOf = async (text, args) =>
-		(await call({ url: await serving(text), ...sending(value), ...place, ...args })).body;
+		(await call({ url: await serve(text), ...sending(value), ...place, ...args })).body;
 
 	test("is hidden by itself, whole or in part", async () => {
 		expect((await bodyOf(`${TOKEN}, ${TOKEN.slice(0, 16)}, dark`)).content).toBe("{{s}}, {{s}}, dark");
@@ -432,7 +425,7 @@ describe.each([
 });
 
 describe("a Basic credential", () => {
-	const echoing = async () => (await startServer(({ headers }, response) => response.end(headers.authorization))).url;
+	const echoing = async () => (await startServer(echoingAuth)).url;
 	const basic = (password) => ({ auth: { type: "basic", username: "ada", password } });
 
 	test("that was typed is hidden", async () => {
@@ -520,14 +513,14 @@ describe("a session's cookie", () => {
 
 describe("a password that is the name of a header", () => {
 	test.each(["cookie", "set-cookie"])("%s does not uncover a cookie that is set", async (password) => {
-		const url = await serving("ok", { "set-cookie": "sid=short-sid; Path=/" });
+		const url = await serve("ok", { "set-cookie": "sid=short-sid; Path=/" });
 		const all = await output({ url, ...sending(password) });
 		expect(JSON.stringify(all)).not.toContain("short-sid");
 		expect(all.details.headers).toContainEqual(expect.objectContaining({ value: "sid=[hidden]" }));
 	});
 
 	test("does not uncover a cookie that is sent", async () => {
-		await call({ url: await serving("ok", { "set-cookie": "sid=short-sid" }), session });
+		await call({ url: await serve("ok", { "set-cookie": "sid=short-sid" }), session });
 		const all = await output({ url: "/", session, ...sending("cookie"), response: { details: "diagnostic" } });
 		expect(JSON.parse(all.content[0].text).request.headers.map(({ value }) => value)).toContain("[redacted]");
 		expect(JSON.stringify(all)).not.toContain("short-sid");
@@ -551,12 +544,12 @@ describe("a saved body in which something was hidden", () => {
 			(file) => ({ body: { type: "json", value: { f: "{{f}}" } }, secrets: [{ name: "f", file, encoding: "base64" }] }),
 		],
 	])("is refused as %s to upload", async (_form, uploading) => {
-		expect((await refusal({ url: await serving("ok"), ...uploading(await save()) })).message).toContain("hidden");
+		expect((await refusal({ url: await serve("ok"), ...uploading(await save()) })).message).toContain("hidden");
 	});
 
 	test("is refused as an upload when it was saved for its size", async () => {
 		const { path } = await echoed(TOKEN, `${"x ".repeat(30_000)}${TOKEN}`);
-		expect((await refusal({ url: await serving("ok"), body: { type: "file", path } })).message).toContain("hidden");
+		expect((await refusal({ url: await serve("ok"), body: { type: "file", path } })).message).toContain("hidden");
 	});
 });
 
@@ -575,13 +568,13 @@ describe("the true bytes are kept in", () => {
 	});
 
 	test("the download of a filter's output", async () => {
-		const args = { url: await servingJson({ key: TOKEN }), ...sending(TOKEN), response: { jq: ".key" } };
+		const args = { url: await serveJson({ key: TOKEN }), ...sending(TOKEN), response: { jq: ".key" } };
 		const all = await output({ ...args, download: { path: "file" } });
 		expect([read("file").trim(), runsIn(all)]).toEqual([TOKEN, []]);
 	});
 
 	test("a jar", async () => {
-		const url = await serving("ok", { "set-cookie": `sid=${TOKEN}` });
+		const url = await serve("ok", { "set-cookie": `sid=${TOKEN}` });
 		await call({ url, session, ...sending(TOKEN), cookies: { jarPath: "jar" } });
 		expect(read("jar")).toContain(`\tsid\t${TOKEN}\n`);
 	});
@@ -616,19 +609,19 @@ describe("a call that captures", () => {
 	const secrets = [{ name: "s", capture: ".access" }];
 
 	test("shows no value that it did not ask for", async () => {
-		const url = await serving(JSON.stringify(login), { "x-refresh-token": login.refresh });
+		const url = await serve(JSON.stringify(login), { "x-refresh-token": login.refresh });
 		const result = await call({ url, method: "POST", secrets });
 		expect(result).toMatchObject({ captured: ["s"], body: { shape: "{access:string,refresh:string,user:string}" } });
 		expect([JSON.stringify(result).match(/made-up|"ada"/), runsIn(result)]).toEqual([null, []]);
 	});
 
 	test("shows what it asks for, with the new value hidden", async () => {
-		const { body } = await call({ url: await servingJson(login), secrets, response: { jq: "[.user, .access]" } });
+		const { body } = await call({ url: await serveJson(login), secrets, response: { jq: "[.user, .access]" } });
 		expect(body.json).toEqual(["ada", "{{s}}"]);
 	});
 
 	test("shows no value when its filter fails", async () => {
-		const result = await call({ url: await servingJson(login), secrets, response: { jq: ".refresh[]" } });
+		const result = await call({ url: await serveJson(login), secrets, response: { jq: ".refresh[]" } });
 		expect(result.body.jqError).toContain("Cannot iterate");
 		expect([JSON.stringify(result).match(/made-up|"ada"/), runsIn(result)]).toEqual([null, []]);
 	});
@@ -667,7 +660,7 @@ describe.each([
 ])("a filter over %s", (_format, type, text) => {
 	test("sees the true value, which is hidden in what it gives", async () => {
 		const response = { jq: ".key | [length, .]" };
-		expect((await call({ url: await serving(text, type), ...sending(TOKEN), response })).body.json).toEqual([
+		expect((await call({ url: await serve(text, type), ...sending(TOKEN), response })).body.json).toEqual([
 			32,
 			"{{s}}",
 		]);
@@ -675,7 +668,7 @@ describe.each([
 });
 
 test("a secret in a PDF is hidden in its text", async () => {
-	const url = await serving(pdfFrom([{ content: textAt(72, 700, `key ${TOKEN} end`) }]), "application/pdf");
+	const url = await serve(pdfFrom([{ content: textAt(72, 700, `key ${TOKEN} end`) }]), "application/pdf");
 	const { body } = await call({ url, ...sending(TOKEN), response: { mode: "markdown" } });
 	expect([body.content, runsIn(body)]).toEqual([expect.stringContaining("key {{s}} end"), []]);
 });
@@ -726,13 +719,13 @@ test.each([UUID, HEX_ID])("the captured id %s is hidden in a saved body", async 
 
 test("a Basic credential that was typed as a header is hidden", async () => {
 	const credential = `Basic ${btoa("ada:admin")}`;
-	const { body } = await call({ url: await serving(credential), headers: pairs(["Authorization", credential]) });
+	const { body } = await call({ url: await serve(credential), headers: pairs(["Authorization", credential]) });
 	expect(body.content).toBe("Basic [hidden]");
 });
 
 describe("a saved list in which something was hidden", () => {
 	async function save() {
-		const args = { url: await servingJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 }, response: { jq: "length" } };
+		const args = { url: await serveJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 }, response: { jq: "length" } };
 		return (await call(args)).body.sourcePath;
 	}
 
@@ -743,13 +736,13 @@ describe("a saved list in which something was hidden", () => {
 
 	test("is refused as an upload", async () => {
 		const body = { type: "file", path: await save() };
-		expect((await refusal({ url: await serving("ok"), body })).message).toContain("hidden");
+		expect((await refusal({ url: await serve("ok"), body })).message).toContain("hidden");
 	});
 });
 
 describe("the saved results of an each, in which something was hidden,", () => {
 	async function save() {
-		const url = await servingJson({ key: TOKEN, rest: "x ".repeat(10_000) });
+		const url = await serveJson({ key: TOKEN, rest: "x ".repeat(10_000) });
 		return (await call({ url, ...sending(TOKEN), each: ["a", "b", "c"] })).resultFile.path;
 	}
 
@@ -763,13 +756,25 @@ describe("the saved results of an each, in which something was hidden,", () => {
 
 	test("are refused as an upload", async () => {
 		const body = { type: "file", path: await save() };
-		expect((await refusal({ url: await serving("ok"), body })).message).toContain("hidden");
+		expect((await refusal({ url: await serve("ok"), body })).message).toContain("hidden");
 	});
 });
 
 test("a typed token stays off the screen when a secret has a header's name in it", async () => {
 	const auth = { type: "bearer", token: "typed-abcdef" };
-	const url = `${await serving("ok")}?key={{s}}`;
+	const url = `${await serve("ok")}?key={{s}}`;
 	const { details } = await output({ url, secrets: sending("my-authorization-key-2024").secrets, auth });
 	expect(details.display.sent.headers).toContainEqual({ name: "Authorization", value: "Bearer [hidden]" });
+});
+
+test.each(["[.] | @csv", "@sh"])("a password with quotes is hidden after %s", async (jq) => {
+	vi.stubEnv("PI_HTTP_KEY", `pa"ss'w0rd-Xy12`);
+	const { url } = await startServer(replyJson(process.env.PI_HTTP_KEY));
+	const args = { url, headers: pairs(["X-Key", "{{PI_HTTP_KEY}}"]), secrets: [{ name: "PI_HTTP_KEY" }] };
+	expect(JSON.stringify(await output({ ...args, response: { jq } }))).not.toContain("w0rd");
+});
+
+test("a cookie that nearly matches all of a body does not hang the call", async () => {
+	const { url } = await startServer(reply("A".repeat(400_000), { "set-cookie": `sid=${"A".repeat(4000)}x1` }));
+	expect((await call({ url, session })).body.content).toBe("[cookie:sid]");
 });

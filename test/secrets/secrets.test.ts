@@ -6,6 +6,7 @@ import { describe, expect, test, vi } from "vitest";
 import { Redactor } from "../../secrets/redactor.ts";
 import { closedPortUrl, redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
 import { ca, clientIdentity } from "../support/certificates.ts";
+import { bearer } from "../support/fields.ts";
 import {
 	call,
 	cwd,
@@ -22,7 +23,7 @@ import {
 import { readTree } from "../support/pi.ts";
 
 const VALUE = "s3cr3t-value";
-const bearer = { auth: { type: "bearer", token: "{{s}}" } };
+const asBearer = { auth: bearer("{{s}}") };
 
 function declare(value = VALUE) {
 	vi.stubEnv("PI_HTTP_SECRET", value);
@@ -79,7 +80,7 @@ describe("sources", () => {
 		[{ capture: ".a" }, "", /first captures/],
 	])("%j with %j is refused", async (source, dotenv, reason) => {
 		write(".env", dotenv);
-		const error = await refusal({ url: await closedPortUrl(), ...bearer, secrets: [{ name: "s", ...source }] });
+		const error = await refusal({ url: await closedPortUrl(), ...asBearer, secrets: [{ name: "s", ...source }] });
 		expect(error.issues.at(-1)).toMatchObject({ code: "HTTP_INVALID_AUTH", message: expect.stringMatching(reason) });
 		expect(JSON.stringify(error)).not.toContain("hidden");
 	});
@@ -108,7 +109,7 @@ describe("a secret", () => {
 	});
 
 	test("cannot add a header", async () => {
-		for (const place of [bearer, { headers: pairs(["a", "{{s}}"]) }, { cookies: { value: "a={{s}}" } }]) {
+		for (const place of [asBearer, { headers: pairs(["a", "{{s}}"]) }, { cookies: { value: "a={{s}}" } }]) {
 			const error = await refusal({ url: await closedPortUrl(), ...place, secrets: declare("hidden\r\nX-Added: 1") });
 			expect(JSON.stringify(error)).not.toContain("hidden");
 		}
@@ -141,7 +142,9 @@ describe("a secret", () => {
 		["a?>~b?>~c", `bad token ${Buffer.from("a?>~b?>~c").toString("base64url")}`],
 	])("of %j is hidden in the echo %j", async (value, echo) => {
 		const server = await startServer(reply(echo));
-		expect((await call({ url: server.url, ...bearer, secrets: declare(value) })).body.content).toBe("bad token {{s}}");
+		expect((await call({ url: server.url, ...asBearer, secrets: declare(value) })).body.content).toBe(
+			"bad token {{s}}",
+		);
 	});
 
 	test("is taken apart into cookies only where it is sent as cookies, and is found with other line ends", async () => {
@@ -150,7 +153,7 @@ describe("a secret", () => {
 		expect(await echoed(`theme=dark; id=${VALUE}`, { cookies: { value: "{{s}}" } }, `dark ${VALUE}`)).toBe(
 			"dark {{s}}",
 		);
-		expect(await echoed("Database=customers;Password=x", bearer, "customers")).toBe("customers");
+		expect(await echoed("Database=customers;Password=x", asBearer, "customers")).toBe("customers");
 		expect(await echoed("one\ntwo", { body: { type: "text", value: "{{s}}" } }, "one\r\ntwo")).toBe("{{s}}");
 	});
 
@@ -192,7 +195,7 @@ describe("a secret", () => {
 
 	test("is kept in downloads and jars, and hidden in saved results", async () => {
 		const server = await startServer(reply(`${"x".repeat(51_195)}${VALUE}`, { "set-cookie": `a=${VALUE}` }));
-		const args = { url: server.url, ...bearer, secrets: declare() };
+		const args = { url: server.url, ...asBearer, secrets: declare() };
 		await call({ ...args, download: { path: "file" }, cookies: { jarPath: "jar" } });
 		expect([read("file").endsWith(VALUE), read("jar").includes(VALUE)]).toEqual([true, true]);
 		expect(read((await call(args)).body.path)).toMatch(/x\{\{s\}\}$/);
@@ -203,7 +206,7 @@ describe("a secret", () => {
 		const escaped = [...VALUE].map((character) => `\\u00${Buffer.from(character).toString("hex")}`).join("");
 		const args = async (...answer) => ({
 			url: (await startServer(reply(...answer))).url,
-			...bearer,
+			...asBearer,
 			secrets: declare(),
 		});
 		expect((await call({ ...(await args(`"${escaped}"`)), response: { jq: "." } })).body.json).toBe("{{s}}");
@@ -246,7 +249,7 @@ test("awkward secrets arrive exactly from every place, and never come back", asy
 			url: `${server.url}/first/{{s}}?a={{s}}`,
 			query: pairs(["b", "{{s}}"]),
 			headers: pairs(["X-Key", "{{s}}"]),
-			auth: basic ? { type: "basic", username: "me", password: "{{s}}" } : bearer.auth,
+			auth: basic ? { type: "basic", username: "me", password: "{{s}}" } : asBearer.auth,
 			cookies: { value: "c={{s}}" },
 			body: { type, ...fields },
 			connection: { proxy: proxy.url.replace("//", "//me:{{s}}@"), proxyHeaders: pairs(["X-Proxy", "{{s}}"]) },
@@ -318,7 +321,7 @@ describe("any spelling of a secret", () => {
 			const spelled = Buffer.from(spell(value));
 			const { body } = await call({
 				url,
-				...bearer,
+				...asBearer,
 				headers: pairs(["X-Say", Buffer.from(`....${spelled}${".".repeat(700)}`).toString("hex")]),
 				secrets: declare(value),
 				response: { maxBytes: 4 + (cut % spelled.length) },
@@ -335,7 +338,7 @@ test.each([
 ])("a secret in %s-endian UTF-16 is hidden in a binary body", async (_order, reorder) => {
 	const edge = Buffer.from([0xff, 0xff, 0xff]);
 	const { url } = await startServer(reply(Buffer.concat([edge, reorder(Buffer.from(VALUE, "utf16le")), edge])));
-	const { body } = await call({ url, ...bearer, secrets: declare(), response: { mode: "base64" } });
+	const { body } = await call({ url, ...asBearer, secrets: declare(), response: { mode: "base64" } });
 	expect(atob(body.content)).toBe("\xff\xff\xff{{s}}\xff\xff\xff");
 });
 
@@ -366,7 +369,7 @@ describe("sixty secrets that start alike", () => {
 
 describe("a short value", () => {
 	const bodyWith = async (answer, value, response) =>
-		(await call({ url: (await startServer(reply(answer))).url, ...bearer, secrets: declare(value), response })).body;
+		(await call({ url: (await startServer(reply(answer))).url, ...asBearer, secrets: declare(value), response })).body;
 
 	test("does not change what a filter sees", async () => {
 		const users = JSON.stringify(["admin", "ada", "admin"].map((role) => ({ role, is_admin: role === "admin" })));
@@ -443,7 +446,7 @@ describe("a placeholder", () => {
 	});
 
 	test("in a credential is refused when it is not declared", async () => {
-		for (const place of [bearer, { headers: pairs(["Authorization", "Bearer {{s}}"]) }])
+		for (const place of [asBearer, { headers: pairs(["Authorization", "Bearer {{s}}"]) }])
 			expect((await refusal({ url: await closedPortUrl(), ...place })).message).toContain('add {"name":"s"');
 	});
 });
@@ -468,7 +471,7 @@ describe("a file as base64", () => {
 });
 
 test.each([
-	["secrets", () => ({ ...bearer, secrets: declare() }), "sid=[hidden]"],
+	["secrets", () => ({ ...asBearer, secrets: declare() }), "sid=[hidden]"],
 	["a jar", () => ({ cookies: { jarPath: "jar" } }), "sid=[hidden]"],
 	["a session", () => ({ session: "s", response: { headers: ["all"] } }), "sid=[hidden]; Path=/"],
 	[
@@ -502,7 +505,7 @@ test.each([
 
 test.each([
 	[{ body: { type: "text", text: "{{s}} {{ s }}" } }, "no spaces"],
-	[{ ...bearer, pages: { max: 2, next: '{key: "{{s}}"}' } }, "no placeholder"],
+	[{ ...asBearer, pages: { max: 2, next: '{key: "{{s}}"}' } }, "no placeholder"],
 ])("a placeholder that would not be filled in %j is refused", async (args, reason) => {
 	expect((await refusal({ url: await closedPortUrl(), ...args, secrets: declare() })).message).toContain(reason);
 });

@@ -2,13 +2,12 @@ import { statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
+import { bearer, KEY, keySecret, session } from "../support/fields.ts";
 import { call, cwd, failure, files, output, pairs, read, refusal, trustCa, write } from "../support/harness.ts";
 
 const FILE = ".pi-http-results/http-session-app.json";
-const KEY = "the-value-of-the-key";
-const session = "app";
-const secrets = [{ name: "key", env: "PI_HTTP_KEY" }];
-const auth = { type: "bearer", token: "{{key}}" };
+const secrets = keySecret;
+const auth = bearer("{{key}}");
 
 beforeEach(() => {
 	vi.stubEnv("PI_HTTP_KEY", KEY);

@@ -2,27 +2,15 @@ import { existsSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { runCommand } from "../../client/secret-command.ts";
-import { redirecting, startProxy, startServer, via } from "../../test-server.ts";
-import {
-	call,
-	cwd,
-	failure,
-	files,
-	pairs,
-	read,
-	refusal,
-	trustCa,
-	useSettings,
-	utf16,
-	write,
-} from "../support/harness.ts";
+import { echoingAuth, redirecting, replyJson, startProxy, startServer, via } from "../../test-server.ts";
+import { remote, usingToken } from "../support/fields.ts";
+import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "../support/harness.ts";
 import { extension } from "../support/tool.ts";
 
 const VALUE = "the-users-own-token";
-const using = { auth: { type: "bearer", token: "{{GH}}" }, secrets: [{ name: "GH" }] };
+const using = usingToken("GH");
 const hostOf = (server) => `127.0.0.1:${server.port}`;
 const bind = (hosts, source = { command: `echo ${VALUE}` }) => useSettings({ secrets: { GH: { hosts, ...source } } });
-const echoing = () => startServer(({ headers }, response) => response.end(headers.authorization));
 
 describe("the file", () => {
 	const clean = '{\n  "allowHosts": ["allowed.test"]\n}\n';
@@ -86,7 +74,7 @@ describe("a secret of the user's", () => {
 		[{ file: "token" }],
 		[{ file: "~/token" }],
 	])("from %j is sent to its host, and hidden", async (source) => {
-		const server = await echoing();
+		const server = await startServer(echoingAuth);
 		const folder = bind([hostOf(server)], source);
 		writeFileSync(join(folder, "token"), `${VALUE}\n`);
 		vi.stubEnv("HOME", folder).stubEnv("PI_HTTP_GH", VALUE);
@@ -220,6 +208,14 @@ describe("a secret of the user's", () => {
 		const args = { url: "http://127.0.0.1:1/{{a}}", secrets: [{ name: "a", command: "touch ran" }] };
 		expect([(await refusal(args)).message, files()]).toEqual([expect.stringContaining("unknown field"), []]);
 	});
+
+	test("stops a later page that would take it to another host", async () => {
+		const other = await startServer(replyJson([1], { link: `</2?key=${VALUE}>; rel="next"` }));
+		const server = await startServer(redirecting);
+		bind([hostOf(server)]);
+		const error = await failure({ url: via(server, `${other.url}/1`), ...using, pages: { max: 2 } });
+		expect([error.code, other.paths()]).toEqual(["HTTP_REDIRECT_DISALLOWED", ["/1"]]);
+	});
 });
 
 describe("allowHosts", () => {
@@ -245,15 +241,19 @@ describe("allowHosts", () => {
 		const forwarded = { url: server.url, connection: { proxy: server.url }, requestTarget: other.url };
 		expect((await refusal(forwarded)).issues[0].path).toBe("requestTarget");
 	});
+
+	test("lets no later page go to another host", async () => {
+		const other = await startServer();
+		const server = await startServer((request, response) =>
+			replyJson([request.url], { link: `<${other.url}/2>; rel="next"` })(request, response),
+		);
+		useSettings({ allowHosts: [hostOf(server)] });
+		await call({ url: `${server.url}/1`, pages: { max: 2 } });
+		expect([server.paths(), other.connections]).toEqual([["/1", "/2"], 0]);
+	});
 });
 
 describe("insecure", () => {
-	const remote = (server, host = "remote.test") => ({
-		url: `https://${host}:${server.port}`,
-		tls: { insecure: true },
-		connection: { resolve: [{ host, address: "127.0.0.1" }] },
-	});
-
 	test("asks the user once for each host, and the clock stops meanwhile", async () => {
 		const server = await startServer(undefined, { tls: true });
 		const ui = { confirm: vi.fn(() => new Promise((resolve) => setTimeout(resolve, 700, true))) };
@@ -305,74 +305,5 @@ describe("insecure", () => {
 		const ui = { confirm: vi.fn() };
 		await call({ url: (await startServer(undefined, { tls: true })).url, tls: { insecure: true } }, { ui });
 		expect(ui.confirm).not.toHaveBeenCalled();
-	});
-});
-
-describe("/http", () => {
-	async function command(args, { isAgreed = true, calls = [] } = {}) {
-		const ui = { notify: vi.fn(), confirm: async () => isAgreed };
-		const content = calls.map(([name, input]) => ({ type: "toolCall", name, arguments: input }));
-		const getBranch = () => [{ type: "message", message: { role: "assistant", content } }];
-		await extension.commands.get("http").handler(args, { cwd, ui, sessionManager: { getBranch } });
-		return ui.notify.mock.calls[0]?.[0];
-	}
-	async function logIn(...sessions) {
-		const { url } = await startServer((_request, response) => response.end(`"${VALUE}"`));
-		for (const session of sessions) await call({ url, session, secrets: [{ name: "token", capture: "." }] });
-		return url;
-	}
-
-	test("lists what the project keeps, with no value", async () => {
-		const url = await logIn("app");
-		expect(await command("")).toBe(`Sessions: app (${url})\nCaptures: token (session app)\nSaved: 1 file, 11 B`);
-	});
-
-	test("names a fault of the settings", async () => {
-		useSettings({ proxy: 1 });
-		expect(await command("")).toContain("proxy must");
-	});
-
-	test("clean removes the tool's files, and no others", async () => {
-		await logIn("app");
-		write(".pi-http-results/notes.txt", "the user's");
-		await command("clean");
-		expect(files(".pi-http-results")).toEqual([".gitignore", "notes.txt"]);
-	});
-
-	test("clean removes nothing if the user says no", async () => {
-		await logIn("app");
-		const before = files(".pi-http-results");
-		await command("clean", { isAgreed: false });
-		expect(files(".pi-http-results")).toEqual(before);
-	});
-
-	test("clean with a session leaves the others", async () => {
-		const url = await logIn("app", "app-2");
-		await command("clean app");
-		expect(await command("")).toBe(`Sessions: app-2 (${url})\nCaptures: token (session app-2)\nSaved: 1 file, 11 B`);
-	});
-
-	test("curl gives the model's last http call", async () => {
-		const calls = [
-			["http", { url: "http://a.test/1" }],
-			["http", { url: "http://a.test/2" }],
-			["bash", {}],
-		];
-		expect(await command("curl", { calls })).toMatch(/^curl .*a.test\/2/);
-	});
-
-	test("curl also saves the command, since the screen changes its lines", async () => {
-		const [, shown, path] = /(.*)\nCopy or run it from (.*)/s.exec(
-			await command("curl", { calls: [["http", { url: "http://a.test" }]] }),
-		);
-		expect(read(path)).toBe(shown);
-	});
-
-	test.each([
-		["curl", "no http call"],
-		["clean other", "nothing to remove"],
-		["remove", "/http clean [session]"],
-	])("%s says %j", async (args, words) => {
-		expect(await command(args)).toContain(words);
 	});
 });

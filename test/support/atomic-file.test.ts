@@ -1,3 +1,4 @@
+import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { writePrivateFile, writeSmallPrivateFile } from "../../support/atomic-file.ts";
@@ -41,4 +42,18 @@ describe.each([
 		await expect(save()).rejects.toThrow(code);
 		expect(files()).toEqual([]);
 	});
+});
+
+test("a private file is private while it is written", async () => {
+	const modes = new Set();
+	let isWriting = true;
+	const writing = writePrivateFile(join(cwd, "file"), Buffer.alloc(32 << 20)).finally(() => {
+		isWriting = false;
+	});
+	for (; isWriting; await new Promise(setImmediate)) {
+		for (const name of readdirSync(cwd).filter((each) => each.endsWith(".tmp")))
+			modes.add((statSync(join(cwd, name), { throwIfNoEntry: false })?.mode ?? 0o600) & 0o777);
+	}
+	await writing;
+	expect([...modes]).toEqual([0o600]);
 });

@@ -2,10 +2,10 @@ import { createHash } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
-import { closeServers } from "../../test-server.ts";
+import { closeServers, serve } from "../../test-server.ts";
 import { ca } from "./certificates.ts";
 import { removeScratchFolders, scratchFolder } from "./scratch.ts";
-import { execute } from "./tool.ts";
+import { execute, extension } from "./tool.ts";
 
 /** Each test's own working directory. */
 export let cwd: string;
@@ -61,6 +61,49 @@ export async function refusal(args, options) {
 	expect(error).toMatchObject({ phase: "prepare", requestState: { outcome: "not_sent", networkTransactions: 0 } });
 	return error;
 }
+
+/** What the model reads, be it a result or `{ error }`. */
+export const resultOrError = (args, options) => call(args, options).catch(({ message }) => JSON.parse(message));
+
+/** Starts calls together, as Pi does those of one turn. */
+export const together = (...calls) => Promise.all(calls.map((args) => call(args)));
+
+/** The status or the error code of each result. */
+export const outcomes = (results) => results.map(({ status, error }) => status ?? error.code);
+
+/** The part of an error that says how far its request got. */
+export const stateOf = (outcome) => ({ requestState: { outcome } });
+
+/** The error of a call that is aborted when the promise `moment` resolves. */
+export function abortedAt(moment, args) {
+	const controller = new AbortController();
+	moment.then(() => controller.abort());
+	return failure(args, { signal: controller.signal });
+}
+
+/** All that the model, the screen and the transcript get. */
+export const visible = (args) =>
+	output(args).then(
+		({ content, details }) => JSON.stringify([content, details]),
+		({ message }) => message,
+	);
+
+/** The body that a filter makes of this `reply`. */
+export const filtered = async (jq, ...answer) => (await call({ url: await serve(...answer), response: { jq } })).body;
+
+/** What Pi's /http command shows. `calls` are the model's earlier tool calls, each a name and its arguments. */
+export async function httpCommand(args, { isAgreed = true, calls = [] } = {}) {
+	const ui = { notify: vi.fn(), confirm: async () => isAgreed };
+	const content = calls.map(([name, input]) => ({ type: "toolCall", name, arguments: input }));
+	const getBranch = () => [{ type: "message", message: { role: "assistant", content } }];
+	await extension.commands.get("http").handler(args, { cwd, ui, sessionManager: { getBranch } });
+	return ui.notify.mock.calls[0]?.[0];
+}
+
+export const RESULTS = ".pi-http-results";
+
+/** The most bytes that a result may have in Pi. */
+export const BUDGET = 51_200;
 
 export function write(name, content, options) {
 	mkdirSync(dirname(join(cwd, name)), { recursive: true });

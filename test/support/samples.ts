@@ -47,3 +47,8 @@ export const IMAGES = {
 	animatedGif:
 		"R0lGODdhAwACAIEAAFpaWgAAAAAAAAAAACwAAAAAAwACAAAIBgABCBwYEAAsAAAAAAMAAgCByMjIAAAAAAAAAAAACAYAAQgcGBAAOw==",
 };
+
+export function jwt(claims, signature) {
+	const parts = [{ alg: "HS256", typ: "JWT" }, claims].map((part) => Buffer.from(JSON.stringify(part)));
+	return [...parts.map((part) => part.toString("base64url")), signature].join(".");
+}

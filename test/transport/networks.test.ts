@@ -1,11 +1,11 @@
 import dns from "node:dns";
 import net from "node:net";
 import { describe, expect, test, vi } from "vitest";
-import { listen, startServer } from "../../test-server.ts";
+import { hasIpv6, startServer } from "../../test-server.ts";
 import { inOrderOfTrial } from "../../transport/dial.ts";
 import { call, failure, refusal } from "../support/harness.ts";
 
-const hasIpv6 = await listen(net.createServer(), { host: "::1" }).then(Boolean, () => false);
+const isIpv6 = await hasIpv6();
 const resolving = (...addresses) => ({ resolve: addresses.map((address) => ({ host: "api.test", address })) });
 
 /** Holds back each connection to an address, as a slow link would, until its `release` is called. */
@@ -68,7 +68,7 @@ test("connectTimeoutMs covers a lookup that never ends", async () => {
 	expect(error).toMatchObject({ code: "HTTP_TIMEOUT", phase: "resolve" });
 });
 
-test.each(hasIpv6 ? ["127.0.0.1", "::1"] : ["127.0.0.1"])("localhost reaches %s with no lookup", async (host) => {
+test.each(isIpv6 ? ["127.0.0.1", "::1"] : ["127.0.0.1"])("localhost reaches %s with no lookup", async (host) => {
 	const lookup = vi.spyOn(dns, "lookup");
 	const { port } = await startServer(undefined, { host });
 	lookup.mockClear();
@@ -76,7 +76,7 @@ test.each(hasIpv6 ? ["127.0.0.1", "::1"] : ["127.0.0.1"])("localhost reaches %s 
 	expect(lookup).not.toHaveBeenCalled();
 });
 
-test.runIf(hasIpv6).each(["%25lo", "%lo"])("the zone %s is named, with a way that works", async (zone) => {
+test.runIf(isIpv6).each(["%25lo", "%lo"])("the zone %s is named, with a way that works", async (zone) => {
 	const { port } = await startServer(undefined, { host: "::1" });
 	const { message } = await refusal({ url: `http://[::1${zone}]:${port}/` });
 	expect(message).toMatch(/zone lo;.*connection.resolve: \[\{host: "::1", address: "::1%lo"\}\]/);

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import {
 	closedPortUrl,
+	named,
 	redirecting,
 	startProxy,
 	startRawServer,
@@ -14,7 +15,6 @@ import { isExempt, parseNoProxy } from "../../transport/no-proxy.ts";
 import { userProxyFor } from "../../transport/user-proxy.ts";
 import { allClosed, call, cwd, failure, output, pairs, refusal, trustCa, useSettings } from "../support/harness.ts";
 
-const named = (server, host = "api.test") => server.url.replace("127.0.0.1", host);
 const withLogin = (proxy, login) => proxy.url.replace("//", `//${login}@`);
 const useProxy = (proxy) => useSettings({ proxy });
 

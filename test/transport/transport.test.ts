@@ -5,16 +5,26 @@ import { constants as http2 } from "node:http2";
 import net from "node:net";
 import { join } from "node:path";
 import { getDefaultHighWaterMark, setDefaultHighWaterMark } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { closedPortUrl, listen, redirecting, startProxy, startRawServer, startServer, via } from "../../test-server.ts";
+import {
+	closedPortUrl,
+	hasIpv6,
+	listen,
+	named,
+	redirecting,
+	startProxy,
+	startRawServer,
+	startServer,
+	via,
+} from "../../test-server.ts";
 import { ca, clientIdentity, issueCertificate, serverIdentity } from "../support/certificates.ts";
 import { allClosed, call, cwd, failure, pairs, refusal, sha256, trustCa, utf16, write } from "../support/harness.ts";
 
+const isIpv6 = await hasIpv6();
 const diagnostic = { details: "diagnostic" };
-const named = (server, host) => server.url.replace("127.0.0.1", host);
 const toLoopback = (host) => ({ resolve: [{ host, address: "127.0.0.1" }] });
-const hasIpv6 = await listen(net.createServer(), { host: "::1" }).then(Boolean, () => false);
 
 describe("TLS", () => {
 	test.each([
@@ -285,7 +295,7 @@ describe("routes", () => {
 		]);
 	});
 
-	test.runIf(hasIpv6)("ipVersion chooses among addresses", async () => {
+	test.runIf(isIpv6)("ipVersion chooses among addresses", async () => {
 		const server = await startServer(undefined, { host: "::1", tls: true });
 		const resolve = [
 			{ host: "api.test", address: "127.0.0.1" },
@@ -389,6 +399,19 @@ describe("HTTP/2", () => {
 			message: expect.stringContaining("code 8"),
 			response: { body: { content: "part" } },
 		});
+	});
+
+	test("no second connection is opened for a request that HTTP/2 turned away", async () => {
+		const server = await startServer(() => {}, { tls: true, h2: true });
+		server.server.removeAllListeners("secureConnection");
+		// SETTINGS, and then a GOAWAY which says that no stream was processed.
+		const turnAway = Buffer.from(`000000040000000000${"000008070000000000"}${"00".repeat(8)}`, "hex");
+		server.server.on("secureConnection", (socket) =>
+			socket.on("error", () => {}).once("data", () => setTimeout(() => socket.write(turnAway), 50)),
+		);
+		const error = await failure({ url: server.url, tls: trustCa(), connection: { httpVersion: "2" } });
+		await sleep(100);
+		expect([error.code, server.connections]).toEqual(["HTTP_REQUEST_FAILED", 1]);
 	});
 });
 

@@ -1,13 +1,12 @@
 import * as fc from "fast-check";
 import { countTokens } from "gpt-tokenizer/encoding/o200k_base";
 import { describe, expect, test, vi } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
+import { reply, serve, startServer } from "../../test-server.ts";
 import { call, cwd, output, read, refusal, write } from "../support/harness.ts";
 import { linkOver, pdfFrom, pdfOf, textAt } from "../support/pdf.ts";
 import { runCommand } from "../support/pi.ts";
 import { docsPage, userList } from "../support/samples.ts";
 
-const serve = async (...answer) => (await startServer(reply(...answer))).url;
 const found = async (response, ...answer) => (await call({ url: await serve(...answer), response })).body;
 const log = `${Array.from({ length: 40 }, (_, n) => `${[0, 3, 4, 20, 25, 39].includes(n) ? "ERROR" : "info"} ${n}`).join("\n")}\n`;
 

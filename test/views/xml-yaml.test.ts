@@ -1,11 +1,10 @@
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
+import { serve, startServer } from "../../test-server.ts";
 import { call, cwd, read, textOf, utf16, write } from "../support/harness.ts";
 
 const [XML, YAML] = ["application/xml", "application/yaml"];
-const serve = async (...answer) => (await startServer(reply(...answer))).url;
 const filtered = async (jq, text, type, path = "") =>
 	(await call({ url: (await serve(text, type)) + path, response: { jq } })).body;
 
