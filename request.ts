@@ -1,5 +1,5 @@
 import { captureRequestsOf, type HttpInput } from "./input/schema.ts";
-import { Transport } from "./pi-transport.ts";
+import { metClosedConnection, Transport } from "./pi-transport.ts";
 import type { CallContext, Place } from "./request/context.ts";
 import { describeFailure } from "./request/failure.ts";
 import { finish } from "./request/finish.ts";
@@ -119,7 +119,12 @@ export class Call {
 			await this.#reader.makeRoomFor(plan.savedBody.size);
 			return { body: await openSavedBody(plan.savedBody, plan.response) };
 		}
-		const transport = new Transport(plan.connection, deadline, plan.response.details === "diagnostic");
+		const transport = new Transport(
+			context.connections,
+			plan.connection,
+			deadline,
+			plan.response.details === "diagnostic",
+		);
 		this.#transport = transport;
 		setImmediate(() => this.#warmUpRedactor(plan).catch(() => {}));
 		const attempt = async (first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply> => {
@@ -158,11 +163,17 @@ export class Call {
 		for (let proposal = first; ; ) {
 			let { hop } = proposal;
 			for (const step of plan.steps) if (step.before) hop = await step.before({ ...proposal, hop }, hops);
-			const record = this.#journal.add(proposal, hop);
-			const giveUp = () =>
-				transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
-			const silence = silenceMs && setTimeout(giveUp, silenceMs);
-			const response = await transport.send(record, !plan.repeat).finally(() => clearTimeout(silence));
+			const send = (needsNewConnection: boolean) => {
+				const record = this.#journal.add(proposal, hop);
+				const giveUp = () =>
+					transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
+				const silence = silenceMs && setTimeout(giveUp, silenceMs);
+				return transport.send(record, needsNewConnection).finally(() => clearTimeout(silence));
+			};
+			const response = await send(false).catch((error) =>
+				metClosedConnection(error) ? send(true) : Promise.reject(error),
+			);
+			const { record } = response;
 			hops.push(record);
 			plan.cookies.receive(record.hop, response.record.head.headers);
 			if (this.#call.session) await keeper.keepCookies(plan);

@@ -4,6 +4,7 @@ import { checkInput, loginsIn } from "../input/read.ts";
 import { callsOf, captureRequestsOf, type HttpInput } from "../input/schema.ts";
 import { refusedOutcome, toOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
+import { Connections } from "../pi-transport.ts";
 import type { CallContext, Place } from "../request/context.ts";
 import { Call } from "../request.ts";
 import type { Host } from "../request-types.ts";
@@ -29,6 +30,7 @@ export class Client {
 	async call(args: unknown, host: Host): Promise<Outcome> {
 		let place: Place | undefined;
 		let call: Call | undefined;
+		const connections = new Connections();
 		let hasBegun = false;
 		try {
 			const { input: given, issues } = checkInput(args);
@@ -41,7 +43,7 @@ export class Client {
 			const { store, queue } = this.#projectAt(host.cwd);
 			place = queue.enter(calls);
 			const settings = await settingsAt(host.settingsPath);
-			const context: CallContext = { ...this.#abilitiesOf(host), settings, store, place };
+			const context: CallContext = { ...this.#abilitiesOf(host), settings, store, place, connections };
 			if (host.isConfined) context.checkFile = (path, access) => checkFile(path, access, host, settings);
 			const jobs = calls.length > 1 || input.each ? await loadJobs() : undefined;
 			hasBegun = true;
@@ -53,6 +55,7 @@ export class Client {
 			return refusedOutcome(cause, host, hasBegun && !(cause instanceof Fault));
 		} finally {
 			call?.close();
+			connections.close();
 			place?.leave();
 		}
 	}
@@ -77,7 +80,7 @@ export class Client {
 		return project;
 	}
 
-	#abilitiesOf(host: Host): Omit<CallContext, "settings" | "store" | "place"> {
+	#abilitiesOf(host: Host): Omit<CallContext, "settings" | "store" | "place" | "connections"> {
 		const { cwd, signal, onProgress, shrinkImage, withFileLock, confirm } = host;
 		return {
 			cwd,

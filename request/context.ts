@@ -1,3 +1,4 @@
+import type { Connections } from "../pi-transport.ts";
 import type { FileLock, Host } from "../request-types.ts";
 import type { SecretsContext } from "../secrets/load.ts";
 import type { JobContext } from "./job-context.ts";
@@ -13,6 +14,7 @@ export interface Place {
 /** All that the client gives to one call. */
 export interface CallContext extends SecretsContext, Pick<Host, "signal" | "onProgress" | "shrinkImage"> {
 	place: Place;
+	connections: Connections;
 	job?: JobContext | undefined;
 	withFileLock: FileLock;
 	/** Asks whether this host, shown as `label`, may go unverified. It is missing if there is nobody to ask. */

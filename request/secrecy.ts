@@ -68,7 +68,7 @@ export function toHideIn(call: Preparation, plan?: CallPlan, captured: Secret[] 
 
 export async function redactorFor({ context }: Preparation, values: Secret[]): Promise<Secrecy["redactor"]> {
 	// Read now and not at the start, since a parallel call may have captured what this reply echoes.
-	const captures = context.store.recentCaptures;
+	const captures = context.store.captures;
 	return values.length + captures.length > 0 ? new (await loadRedactor()).Redactor(values, captures) : NOTHING_TO_HIDE;
 }
 

@@ -22,8 +22,6 @@ export interface Capture extends Owner {
 }
 
 const MAX_EARLIER = 3;
-/** Less than another process needs to get a reply and store a capture from it. */
-const MOMENT_MS = 1;
 
 /** Two changes within this time can get the same timestamp: two seconds on some file systems, a few ms on Linux. */
 const isSettled = (changedAt: number) => Date.now() - changedAt > (changedAt % 1000 === 0 ? 2000 : 50);
@@ -32,7 +30,6 @@ const isSettled = (changedAt: number) => Date.now() - changedAt > (changedAt % 1
 export class Store {
 	readonly #cwd: string;
 	#folderStamp = "";
-	#lookedAt = Number.NEGATIVE_INFINITY;
 	#captures: Capture[] = [];
 	#byFileStamp = new Map<string, Capture | undefined>();
 
@@ -52,14 +49,8 @@ export class Store {
 		}));
 	}
 
-	/** `captures`, with no second look at the disk if the last was a moment ago. */
-	get recentCaptures(): Capture[] {
-		return performance.now() - this.#lookedAt < MOMENT_MS ? this.#captures : this.captures;
-	}
-
 	/** Newest first. Every call needs them, so only changed files are read, and an unchanged list is the same array. */
 	get captures(): Capture[] {
-		this.#lookedAt = performance.now();
 		const folders = resultFolders(this.#cwd);
 		const stamp = JSON.stringify(folders);
 		if (stamp === this.#folderStamp) return this.#captures;
@@ -88,7 +79,6 @@ export class Store {
 		const id = createHash("sha256").update(`${name} ${origin} ${session ?? ""}`);
 		const text = JSON.stringify({ version: 1, origin, session, value, earlier });
 		saveProjectFile(this.#cwd, "secret", `${name}.${id.digest("hex").slice(0, 16)}.json`, text);
-		this.#lookedAt = Number.NEGATIVE_INFINITY;
 	}
 }
 

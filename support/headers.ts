@@ -3,7 +3,6 @@ import { MIMEType } from "node:util";
 import type { Pair } from "../request-types.ts";
 import { orUndefined } from "./errors.ts";
 import type { Issues } from "./issues.ts";
-import { repeated } from "./lazy.ts";
 
 const NON_ASCII = /[^\0-\x7f]/;
 
@@ -42,7 +41,7 @@ export function checkHeaders(headers: Pair[], path: string, issues: Issues): voi
 	});
 }
 
-export const parseContentType = repeated((value: string) => orUndefined(() => new MIMEType(value)));
+export const parseContentType = (value: string) => orUndefined(() => new MIMEType(value));
 
 export const basicCredential = (username: string, password: string) =>
 	`Basic ${Buffer.from(`${username}:${password}`).toString("base64")}`;

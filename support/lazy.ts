@@ -21,12 +21,3 @@ export function once<T>(compute: () => T): () => T {
 		return kept.value;
 	};
 }
-
-/** Keeps the last result, for an argument that is often the same from call to call. The result must not be changed. */
-export function repeated<Value>(compute: (key: string) => Value): (key: string) => Value {
-	let last: { key: string; value: Value } | undefined;
-	return (key) => {
-		if (last?.key !== key) last = { key, value: compute(key) };
-		return last.value;
-	};
-}

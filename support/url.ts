@@ -1,6 +1,5 @@
 import type { Pair } from "../request-types.ts";
 import type { RequestUrl } from "./hop.ts";
-import { repeated } from "./lazy.ts";
 
 /** RFC 3986, appendix B. The fragment is left out: it is never sent. */
 const URL_PARTS = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(\?[^#]*)?/i;
@@ -13,8 +12,6 @@ export const percentEncode = (text: string) =>
 
 /** Escapes only what a request line cannot carry, as curl does, so that signed URLs survive. */
 const escapeUnsendable = (text: string) => text.replace(/[^\x21-\x7e]+/g, percentEncode);
-
-const parseSite = repeated((text) => URL.parse(text));
 
 /** Parses a URL of any scheme, or a reference to `base`. Throws with the reason when it cannot. */
 export function parseUrl(text: string, pathAsIs: boolean, base?: RequestUrl): RequestUrl {
@@ -31,7 +28,7 @@ export function parseUrl(text: string, pathAsIs: boolean, base?: RequestUrl): Re
 		const protocol = scheme ? `${scheme}:` : base?.site.protocol;
 		if (!protocol || !authority) throw new Error("must start with http:// or https:// and a host");
 		// URL would drop tabs and line breaks, and end the host at a backslash: the host must be the one that is read.
-		site = /[\s\\]/.test(authority) ? null : parseSite(`${protocol}//${authority}`);
+		site = /[\s\\]/.test(authority) ? null : URL.parse(`${protocol}//${authority}`);
 		if (!site) throw new Error(whyNotAuthority(authority));
 	}
 	const target = ((pathAsIs ? path : removeDotSegments(path)) || "/") + (query ?? "");

@@ -3,6 +3,7 @@ const MAX_QUEUED_CHUNKS = 1024;
 
 /** The chunks of a response between undici, which pushes them, and the reader, which pulls. */
 export class BodyQueue {
+	isBeingRead = false;
 	readonly #chunks: Buffer[] = [];
 	#bytes = 0;
 	#end: { error?: unknown } | undefined;
@@ -31,6 +32,7 @@ export class BodyQueue {
 
 	/** `resume` restarts a paused sender, and says whether it was paused. */
 	async *read(resume: () => boolean): AsyncGenerator<Buffer> {
+		this.isBeingRead = true;
 		for (;;) {
 			const chunk = this.#chunks.shift();
 			if (chunk) {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { connect, isIP, type Socket } from "node:net";
+import { connect, isIP, type NetConnectOpts, type Socket } from "node:net";
 import { connect as connectTls, type TLSSocket } from "node:tls";
 import type { ConnectionFacts, ConnectionTiming, TlsFacts } from "../request-types.ts";
 import { codeOf, Fault } from "../support/errors.ts";
@@ -8,15 +8,21 @@ import { lazy } from "../support/lazy.ts";
 import { msSince } from "../support/time.ts";
 import { bareHost, portOf } from "../support/url.ts";
 import { describeCertificate, rejectionFault } from "./certificate.ts";
-import { type ConnectionPlan, type Endpoint, evidentAddresses, isSocks, type ProxyPlan, type Route } from "./route.ts";
+import { type Endpoint, evidentAddresses, isSocks, type ProxyPlan, type Route } from "./route.ts";
 import type { Trust } from "./tls-context.ts";
 
 const loadDial = lazy(() => import("./dial.ts"));
 const loadTunnel = lazy(() => import("./tunnel.ts"));
+const loadUnixSocket = lazy(() => import("./unix-socket.ts"));
 const loadSocks = lazy(() => import("./socks.ts"));
 
 const CLOSED = new Error("the connection was closed");
 const ROOTS_ADDED = new Error("the machine's own roots vouch for the peer, which needs a new handshake");
+
+export interface WireBytes {
+	sent: number;
+	received: number;
+}
 
 type AddressFacts = Omit<ConnectionFacts, "proxy" | "httpVersion">;
 
@@ -33,25 +39,25 @@ export class Connection {
 	};
 	tls: TlsFacts | null = null;
 	unverified = false;
+	/** How long all of its layers took to open. */
+	openMs = 0;
 	/** The first error on any layer. undici hides a reset that ends a body. */
 	error: Error | undefined;
 	/** Whether a write has found the connection closed. */
 	refusesWrites = false;
 	/** Outermost first. */
 	readonly #layers: Socket[] = [];
-	readonly #plan: ConnectionPlan;
 	/** The hop that the connection is opened for. */
 	readonly #record: HopRecord;
-	readonly #observe: boolean;
+	readonly #connectTimeoutMs: number;
 	/** Stops the steps of opening that have no socket to close. */
 	#opening: AbortController | undefined;
 	#mayAddRoots = true;
 
-	constructor(route: Route, plan: ConnectionPlan, record: HopRecord, observe: boolean) {
+	constructor(route: Route, record: HopRecord, connectTimeoutMs: number) {
 		this.route = route;
-		this.#plan = plan;
 		this.#record = record;
-		this.#observe = observe;
+		this.#connectTimeoutMs = connectTimeoutMs;
 	}
 
 	/** The socket that carries HTTP. */
@@ -59,13 +65,14 @@ export class Connection {
 		return this.#layers[0];
 	}
 
-	/** The socket that counts the bytes on the wire; a TLS socket counts plain text. */
-	get wire(): Socket | undefined {
-		return this.#layers.at(-1);
+	/** The bytes so far on the innermost socket; a TLS socket counts plain text. */
+	get wireBytes(): WireBytes {
+		const wire = this.#layers.at(-1);
+		return { sent: wire?.bytesWritten ?? 0, received: wire?.bytesRead ?? 0 };
 	}
 
 	async open(): Promise<Socket> {
-		const { connectTimeoutMs } = this.#plan;
+		const [connectTimeoutMs, startedAt] = [this.#connectTimeoutMs, performance.now()];
 		const timer = setTimeout(() => {
 			const message = `connectTimeoutMs ran out after ${connectTimeoutMs} ms`;
 			this.close(new Fault("HTTP_TIMEOUT", message, { phase: this.#record.phase }));
@@ -79,6 +86,7 @@ export class Connection {
 				this.error = undefined;
 				return this.#stackLayers(signal);
 			});
+			this.openMs = msSince(startedAt);
 			return this.#preferAnswerToWriteError(socket);
 		} catch (error) {
 			// If we closed the connection, as on a timeout, report our reason. The layer's own error would blame the peer.
@@ -96,19 +104,18 @@ export class Connection {
 	}
 
 	async #stackLayers(signal: AbortSignal): Promise<Socket> {
-		const { site, endpoint, proxy } = this.route;
+		const { site, endpoint, proxy, tls, offerHttp2, showsCertificate } = this.route;
 		const socket = proxy ? await this.#passThrough(proxy, signal) : await this.#dial(endpoint, signal);
 		if (site.protocol !== "https:") return socket;
 
-		const { tls, offerHttp2, trustAllHosts, firstSite } = this.#plan;
 		this.#record.phase = "tls";
 		const startedAt = performance.now();
-		const trust = tls.forTarget(trustAllHosts || site.hostname === firstSite.hostname);
+		const trust = tls.forTarget(showsCertificate);
 		const secure = await this.#handshake(socket, site, trust, offerHttp2 ? ["h2", "http/1.1"] : ["http/1.1"]);
 		this.timing.tlsMs = msSince(startedAt);
 		const rejection = await trust.rejectionOf(secure);
 		this.unverified = rejection !== undefined;
-		if (this.#observe) this.tls = describeTls(secure, !this.unverified);
+		this.tls = describeTls(secure, !this.unverified);
 		if (rejection && !tls.insecure)
 			await this.#refuse(secure, trust, rejectionFault(rejection, secure, site, "server"));
 		return secure;
@@ -123,7 +130,7 @@ export class Connection {
 		const tunnel = forwarded ? undefined : await loadTunnel();
 		let socket = await this.#dial(endpoint, signal);
 		if (proxy.site.protocol === "https:") {
-			const trust = this.#plan.tls.forProxy();
+			const trust = this.route.tls.forProxy();
 			const secure = await this.#handshake(socket, proxy.site, trust, ["http/1.1"]);
 			const rejection = await trust.rejectionOf(secure);
 			if (rejection) await this.#refuse(secure, trust, rejectionFault(rejection, secure, proxy.site, "proxy"));
@@ -143,12 +150,12 @@ export class Connection {
 			host = addresses.find((address) => isIP(address) === 4) ?? addresses[0] ?? host;
 		}
 		const socket = await this.#dial(endpoint, signal);
-		await openSocks(socket, proxy, { host, port: portOf(site) }, this.#plan.connectTimeoutMs);
+		await openSocks(socket, proxy, { host, port: portOf(site) }, this.#connectTimeoutMs);
 		return socket;
 	}
 
 	async #addressesOf(host: string, known: string[], signal: AbortSignal): Promise<string[]> {
-		const { family } = this.#plan;
+		const { family } = this.route;
 		if (known.length === 1 && !family) return known;
 		if (known.length === 0) this.#record.phase = "resolve";
 		const { inOrderOfTrial, lookUp } = await loadDial();
@@ -167,15 +174,20 @@ export class Connection {
 		const socket = await this.#connect(endpoint, addresses, signal);
 		// Through a proxy these would describe the proxy, and the target's are not known.
 		if (!isProxy) this.timing.connectMs = msSince(startedAt);
-		if (this.#observe) this.addresses = describeAddresses(socket, isProxy);
+		this.addresses = describeAddresses(socket, isProxy);
 		return socket;
 	}
 
 	async #connect(endpoint: Endpoint, addresses: string[], signal: AbortSignal): Promise<Socket> {
 		signal.throwIfAborted();
-		if ("port" in endpoint && addresses.length > 1)
+		if ("socketPath" in endpoint)
+			return (await loadUnixSocket()).withShortPath(endpoint.socketPath, (path) => this.#connectTo({ path }));
+		if (addresses.length > 1)
 			return this.#adopt(await (await loadDial()).connectToAny(addresses, endpoint.port, signal));
-		const to = "port" in endpoint ? { host: addresses[0], port: endpoint.port } : { path: endpoint.socketPath };
+		return this.#connectTo({ host: addresses[0], port: endpoint.port });
+	}
+
+	async #connectTo(to: NetConnectOpts): Promise<Socket> {
 		const socket = this.#adopt(connect({ ...to, noDelay: true }));
 		await once(socket, "connect");
 		return socket;

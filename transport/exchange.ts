@@ -5,10 +5,10 @@ import { finished } from "node:stream";
 import type { Dispatcher } from "undici";
 import { codingsOf } from "../response/decompress.ts";
 import { codeOf, Fault } from "../support/errors.ts";
-import { headerValue, isSuccess } from "../support/headers.ts";
+import { headerValue, headerValues } from "../support/headers.ts";
 import type { HopRecord, HopResponse, ResponseHead, WireHeader } from "../support/hop.ts";
 import { BodyQueue } from "./body-queue.ts";
-import type { Connection } from "./connector.ts";
+import type { Connection, WireBytes } from "./connector.ts";
 import { EarlyAnswer, SMALL_ANSWER_BYTES } from "./early-answer.ts";
 import { type FinalHead, faultOfInterimCount, HeadReader, mendNextHead, TOO_LARGE } from "./head-reader.ts";
 import { hasBody, notHttp } from "./mend-head.ts";
@@ -18,8 +18,7 @@ type Controller = Dispatcher.DispatchController;
 const HTTP2_STREAM_CREATED = "http2.client.stream.created";
 const CANCELLED = new Error("reading was stopped");
 
-export const notSentAgain = () =>
-	new Fault("HTTP_REQUEST_FAILED", "the server refused the request or dropped the connection without answering");
+export const CALL_ENDED = new Error("the call has ended");
 
 /**
  * One request and its response, as undici's dispatch handler, written into the hop's record. Nothing here throws into
@@ -27,10 +26,18 @@ export const notSentAgain = () =>
  */
 export class Exchange implements Dispatcher.DispatchHandler {
 	httpVersion: string | null = null;
+	readonly record: HopRecord;
+	connection: Connection | undefined;
+	/** Whether an earlier exchange has used its connection. */
+	isOnReused = false;
+	/** Whether it failed because that connection had closed, before any byte of a reply. */
+	foundReusedClosed = false;
+	/** When the server said that the connection stays open. */
+	keepAlivePromisedAt: number | undefined;
+	/** For a response that was cancelled unread: resolves when the rest has arrived, or has been given up. */
+	draining: Promise<void> | undefined;
 	readonly #head = Promise.withResolvers<HopResponse>();
-	readonly #record: HopRecord;
-	readonly #endsAtSuccess: boolean;
-	readonly #connection: () => Connection | undefined;
+	readonly #over = Promise.withResolvers<void>();
 	readonly #onMovement: () => void;
 	readonly #headReader: HeadReader;
 	readonly #body = new BodyQueue();
@@ -39,24 +46,25 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	#interimResponses = 0;
 	#bytesLeft = Number.POSITIVE_INFINITY;
 	#endsWithClose = false;
-	#staysOpen = false;
 	#isMended = false;
 	#isSent = false;
 	#http2Headers: string[] | undefined;
 	#held: EarlyAnswer | undefined;
+	#bytesAtStart: WireBytes = { sent: 0, received: 0 };
+	#bytesAtEnd: WireBytes | undefined;
 
-	/** `endsAtSuccess` says that no request will follow a 2xx. */
-	constructor(
-		record: HopRecord,
-		endsAtSuccess: boolean,
-		connection: () => Connection | undefined,
-		onMovement: () => void,
-	) {
-		this.#endsAtSuccess = endsAtSuccess;
-		this.#record = record;
+	constructor(record: HopRecord, onMovement: () => void) {
+		this.record = record;
 		this.#headReader = new HeadReader(record.sent.method);
-		this.#connection = connection;
 		this.#onMovement = onMovement;
+	}
+
+	/** `onEnd` is called once the exchange has no more use for the connection, and never inside undici's parser. */
+	begin(connection: Connection, isReused: boolean, onEnd: () => void): void {
+		this.connection = connection;
+		this.isOnReused = isReused;
+		this.#bytesAtStart = connection.wireBytes;
+		this.#over.promise.then(onEnd);
 	}
 
 	get response(): Promise<HopResponse> {
@@ -67,14 +75,16 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		return this.#controller !== undefined;
 	}
 
-	/**
-	 * Whether another request can follow on this connection. Many small servers close without saying so, and a request
-	 * that meets such a close cannot be sent again, so the server must have said that it stays open.
-	 * One whose head needed mending may also be wrong about where its body ends.
-	 */
-	get leavesConnectionOpen(): boolean {
+	/** Whether both sides agree on where it ended. A server whose head needed mending may be wrong about that too. */
+	get endedCleanly(): boolean {
 		const { ending } = this.#body;
-		return ending !== undefined && !ending.error && this.#staysOpen && !this.#isMended;
+		return ending !== undefined && !ending.error && this.#isSent && !this.#isMended;
+	}
+
+	/** Its own share of the connection's bytes, with the handshakes if it was the first. */
+	get wireBytes(): WireBytes {
+		const [start, end = start] = [this.#bytesAtStart, this.#bytesAtEnd ?? this.connection?.wireBytes];
+		return { sent: end.sent - start.sent, received: end.received - start.received };
 	}
 
 	/**
@@ -85,42 +95,71 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	fail(error: unknown): void {
 		if (this.#body.ending) return;
-		this.#body.end({ error });
-		this.#release();
-		this.#head.reject(error);
 		queueMicrotask(() => this.#controller?.abort(CANCELLED));
+		this.#end({ error });
+		this.#head.reject(error);
 	}
+
+	/** For when undici is about to send the request again by itself. */
+	failAsDropped(): void {
+		const message = "the server refused the request or dropped the connection without answering";
+		this.#noteClosed();
+		this.fail(new Fault("HTTP_REQUEST_FAILED", message));
+	}
+
+	#noteClosed(): void {
+		const hasHeard = this.record.head !== undefined || this.#interimResponses > 0 || this.#headReader.hasSeenBytes;
+		if (!this.#body.ending) this.foundReusedClosed = this.isOnReused && !hasHeard;
+	}
+
+	#end(ending: { error?: unknown }): void {
+		this.#bytesAtEnd ??= this.connection?.wireBytes;
+		this.#over.resolve();
+		this.#body.end(ending);
+		this.#release();
+	}
+
+	/** A redirect's body often comes just after its head. That is worth a wait, but no longer than a new connection takes. */
+	readonly #cancel = (): void => {
+		const isLarge = Number.isFinite(this.#bytesLeft) && this.#bytesLeft > SMALL_ANSWER_BYTES;
+		if (this.#body.ending || this.#body.isBeingRead || isLarge || this.#endsWithClose || !this.#isSent) {
+			this.fail(CANCELLED);
+			return;
+		}
+		const timer = setTimeout(() => this.fail(CANCELLED), this.connection?.openMs);
+		this.draining = this.#over.promise.then(() => clearTimeout(timer));
+	};
 
 	onRequestStart(controller: Controller): void {
 		// On HTTP/2 undici sends a refused request again, even a POST.
-		if (this.started) this.fail(notSentAgain());
+		if (this.started) this.failAsDropped();
 		if (this.#body.ending) {
 			controller.abort(CANCELLED);
 			return;
 		}
 		this.#controller = controller;
-		this.#record.writtenAt = performance.now();
-		this.#record.phase = "upload";
-		this.#record.unverified = this.#connection()?.unverified === true;
+		this.record.writtenAt = performance.now();
+		this.record.phase = "upload";
+		this.record.unverified = this.connection?.unverified === true;
 		this.#onMovement();
-		const socket = this.#connection()?.socket;
+		const socket = this.connection?.socket;
 		if (socket && "alpnProtocol" in socket && socket.alpnProtocol === "h2") this.#watchHttp2();
 		else if (socket) this.#watchHttp1(socket);
 	}
 
 	onBodySent(chunk: Buffer): void {
-		this.#record.sentBytes += chunk.length;
+		this.record.sentBytes += chunk.length;
 		this.#onMovement();
 		this.#held?.uploadMoved();
-		if (this.#record.sentBytes < this.#bodyLength || this.#isHttp2) return;
+		if (this.record.sentBytes < this.#bodyLength || this.#isHttp2) return;
 		// A server can answer and close before undici reports the end of the request, so the last write is watched.
-		const socket = this.#connection()?.socket;
+		const socket = this.connection?.socket;
 		if (socket?.writableLength) socket.write("", this.#onFlushed);
 		else this.#onFlushed();
 	}
 
 	onRequestSent(): void {
-		if (!this.#record.head) this.#record.phase = "headers";
+		if (!this.record.head) this.record.phase = "headers";
 		if (this.#http2Stream && this.#held) finished(this.#http2Stream, { readable: false }, this.#onFlushed);
 		else if (this.#isHttp2 || this.#bodyLength === 0) this.#onFlushed();
 	}
@@ -128,7 +167,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	/** The last bytes have left Node's buffer, which closing would drop. */
 	readonly #onFlushed = (error?: Error | null) => {
 		this.#isSent = true;
-		if (!error) this.#record.uploadPending = false;
+		if (!error) this.record.uploadPending = false;
 		this.#release();
 	};
 
@@ -139,18 +178,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			if (fault) this.fail(fault);
 			return;
 		}
-		this.#onFinalHead(controller, status, statusText, toPairs(this.#http2Headers ?? controller.rawHeaders));
-	}
-
-	#onFinalHead(controller: Controller, status: number, statusText: string, headers: WireHeader[]): void {
+		const headers = toPairs(this.#http2Headers ?? controller.rawHeaders);
 		const length = headerValue(headers, "content-length");
 		if (length) this.#bytesLeft = Number(length);
 		this.#endsWithClose = !length && !/chunked/i.test(headerValue(headers, "transfer-encoding") ?? "");
-		this.#staysOpen = this.#isHttp2 || /keep-alive/i.test(headerValue(headers, "connection") ?? "");
 		const head = { status, statusText, headers, arrivedAt: performance.now() };
-		const record = Object.assign(this.#record, { head, phase: "headers" });
+		// HTTP/2 has no such header: there every connection is kept until the server announces its end.
+		if (this.#isHttp2 || headerValues(headers, "connection").some((value) => /keep-alive/i.test(value)))
+			this.keepAlivePromisedAt = head.arrivedAt;
+		const record = Object.assign(this.record, { head, phase: "headers" });
 		this.#onMovement();
-		const response = { record, body: this.#body.read(this.#resume), cancel: () => this.fail(CANCELLED) };
+		const response = { record, body: this.#body.read(this.#resume), cancel: this.#cancel };
 		if (!this.#isSent && status < 300) this.#hold(response, controller);
 		else this.#head.resolve(response);
 		// Only the body fails, so that the status is reported and a redirect is followed.
@@ -160,7 +198,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	onResponseData(controller: Controller, chunk: Buffer): void {
 		if (this.#body.ending || chunk.length === 0) return;
-		this.#record.receivedBytes += chunk.length;
+		this.record.receivedBytes += chunk.length;
 		this.#onMovement();
 		this.#bytesLeft -= chunk.length;
 		this.#body.push(chunk);
@@ -172,10 +210,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
 		// Without a length, undici takes a reset or a cancelled stream for the end of the body.
 		const cut = this.#http2Stream?.rstCode
 			? new Error(`the HTTP/2 stream was reset with code ${this.#http2Stream.rstCode}`)
-			: this.#connection()?.error;
+			: this.connection?.error;
 		if (cut && this.#endsWithClose) this.fail(cut);
-		this.#body.end({});
-		this.#release();
+		this.#end({});
 	}
 
 	onResponseError(_controller: Controller, error: Error): void {
@@ -183,19 +220,20 @@ export class Exchange implements Dispatcher.DispatchHandler {
 			this.onResponseEnd();
 			return;
 		}
+		const socketError = this.connection?.error;
+		if (socketError || socketHasClosed(error)) this.#noteClosed();
 		// A TLS alert says more than the closed socket that follows it.
-		const socketError = this.#connection()?.error;
 		if (codeOf(socketError)?.startsWith("ERR_SSL_")) this.fail(socketError);
-		else if (!this.#record.head && this.#headReader.hasBegun && socketHasClosed(error))
+		else if (!this.record.head && this.#headReader.hasBegun && socketHasClosed(error))
 			this.fail(notHttp("the connection closed before the end of its headers", error));
 		else this.fail(asProtocolFault(error) ?? error);
 	}
 
 	#hold(response: HopResponse, controller: Controller): void {
-		this.#record.uploadPending = true;
+		this.record.uploadPending = true;
 		// A short body is taken up to its last byte, so that a reset cannot lose it.
 		if (this.#bytesLeft === 0 || this.#bytesLeft > SMALL_ANSWER_BYTES) controller.pause();
-		const connection = this.#connection();
+		const connection = this.connection;
 		this.#held = new EarlyAnswer(
 			() => this.#head.resolve(response),
 			this.#stream,
@@ -216,7 +254,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
 	};
 
 	get #bodyLength(): number {
-		return this.#record.sent.body?.length ?? 0;
+		return this.record.sent.body?.length ?? 0;
 	}
 
 	get #isHttp2(): boolean {
@@ -225,36 +263,15 @@ export class Exchange implements Dispatcher.DispatchHandler {
 
 	/** What the request is written to. Not every runtime reveals an HTTP/2 stream. */
 	get #stream(): ClientHttp2Stream | Socket | undefined {
-		return this.#isHttp2 ? this.#http2Stream : this.#connection()?.socket;
+		return this.#isHttp2 ? this.#http2Stream : this.connection?.socket;
 	}
 
 	#watchHttp1(socket: Socket): void {
 		const onHead = (head: FinalHead) => {
 			this.httpVersion = head.version;
 			this.#isMended = head.isMended;
-			return this.#takeIfWhole(head);
 		};
 		mendNextHead(socket, this.#headReader, onHead, (fault) => this.fail(fault));
-	}
-
-	/**
-	 * Most responses come in one chunk, whose head has just been checked. Having undici parse it again would add a twelfth
-	 * to a small call, and is needed only if the connection is to serve another request.
-	 */
-	#takeIfWhole({ isUsual, status, text, rest }: FinalHead): boolean {
-		const controller = this.#controller;
-		const isFinal = this.#endsAtSuccess && isSuccess(status) && hasBody(this.#record.sent.method, status);
-		if (!isUsual || !isFinal || !this.#isSent || !controller || this.#body.ending) return false;
-		const [statusLine = "", ...lines] = text.trimEnd().split("\r\n");
-		const headers = lines.map((line) => {
-			const colon = line.indexOf(":");
-			return { name: line.slice(0, colon).toLowerCase(), value: line.slice(colon + 1).trim() };
-		});
-		if (headerValue(headers, "content-length") !== String(rest.length)) return false;
-		this.#onFinalHead(controller, status, statusLine.slice("HTTP/1.1 200 ".length), headers);
-		this.onResponseData(controller, rest);
-		this.onResponseEnd();
-		return true;
 	}
 
 	/** undici opens the stream right after `onRequestStart`, in the same tick. */

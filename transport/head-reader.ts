@@ -8,13 +8,6 @@ const MAX_INTERIM_RESPONSES = 100;
 const HEAD_END = /\n\r{0,2}\n/;
 const LONGEST_HEAD_END = 4;
 const PROTOCOL = "HTTP/";
-const OTHER_FIELDS = "(?:(?!content-length:|transfer-encoding:)[\\w-]+:[ -~]*\r\n)*";
-const FRAMING = "(?:content-length: (?:0|[1-9]\\d{0,14})|transfer-encoding: chunked)\r\n";
-/** A final head that needs no mending. */
-const USUAL_HEAD = new RegExp(
-	`^.{5}1\\.[01] [2-9]\\d\\d [ -~]*\r\n${OTHER_FIELDS}(?:${FRAMING}${OTHER_FIELDS})?\r\n$`,
-	"i",
-);
 
 export const TOO_LARGE = `the response's headers are over the limit of ${MAX_HEADER_BYTES / 1024} KiB`;
 
@@ -28,8 +21,6 @@ export interface FinalHead extends MendedHead {
 	isMended: boolean;
 	/** What came after it in the same chunk. */
 	rest: Buffer;
-	/** Whether it came in one chunk, in plain ASCII, with each field on one line. */
-	isUsual?: true;
 }
 
 /** Finds the final head of an HTTP/1 response in chunks of any size, and skips the interim ones. It does no I/O. */
@@ -49,10 +40,13 @@ export class HeadReader {
 		return this.#text !== "";
 	}
 
+	/** Blank lines and interim responses count too. */
+	get hasSeenBytes(): boolean {
+		return this.hasBegun || this.#blankBytes + this.#interimResponses > 0;
+	}
+
 	/** Gives the head once it is whole. Throws a Fault when there will be none. */
 	take(chunk: Buffer): FinalHead | undefined {
-		const usual = this.#text === "" && this.#blankBytes + this.#interimResponses === 0 && usualHeadOf(chunk);
-		if (usual) return usual;
 		for (let unread = chunk.toString("latin1"); unread !== ""; ) {
 			if (this.#text === "") unread = this.#skipBlankLines(unread);
 			const end = HEAD_END.exec(this.#tail + unread);
@@ -95,30 +89,14 @@ export class HeadReader {
 	}
 }
 
-/** Nearly every head comes whole and is plainly fine, and taking it apart would add a twentieth to a small call. */
-function usualHeadOf(chunk: Buffer): FinalHead | undefined {
-	const text = chunk.toString("latin1", 0, Math.min(chunk.indexOf("\r\n\r\n") + 4, MAX_HEADER_BYTES));
-	if (!text.startsWith(PROTOCOL) || !USUAL_HEAD.test(text)) return undefined;
-	const version = text.startsWith("HTTP/1.0") ? "1.0" : "1.1";
-	return {
-		text,
-		version,
-		status: Number(text.slice(9, 12)),
-		isMended: false,
-		isUsual: true,
-		rest: chunk.subarray(text.length),
-	};
-}
-
 /**
  * Makes the socket's `read`, by which undici's parser gets its bytes, give the next response's head mended. Then it
- * steps aside, so that the body costs nothing more. After a fault the parser gets no bytes at all, nor if
- * `takesResponse` says that it has taken the whole response.
+ * steps aside, so that the body costs nothing more. After a fault the parser gets no bytes at all.
  */
 export function mendNextHead(
 	socket: Socket,
 	reader: HeadReader,
-	takesResponse: (head: FinalHead) => boolean,
+	onHead: (head: FinalHead) => void,
 	onFault: (fault: unknown) => void,
 ): void {
 	const { read } = socket;
@@ -130,9 +108,8 @@ export function mendNextHead(
 				const head = reader.take(chunk);
 				if (!head) continue;
 				socket.read = read;
-				if (takesResponse(head)) return null;
-				const isUntouched = !head.isMended && head.text.length + head.rest.length === chunk.length;
-				return isUntouched ? chunk : Buffer.concat([Buffer.from(head.text, "latin1"), head.rest]);
+				onHead(head);
+				return Buffer.concat([Buffer.from(head.text, "latin1"), head.rest]);
 			}
 		} catch (fault) {
 			socket.read = () => null;

@@ -43,8 +43,18 @@ export type Endpoint = { socketPath: string } | { host: string; port: number; ad
 
 type UserProxyFinder = (site: URL, setting: string) => Promise<ProxyPlan | undefined>;
 
-export interface Route {
+/**
+ * All that makes one connection differ from another. A connection is opened from its route alone, and is reused only
+ * for a route with the same key, so a new setting cannot be left out of the comparison. Keep it to what JSON can show.
+ */
+export interface Route extends Path, Pick<ConnectionPlan, "family" | "offerHttp2" | "tls"> {
 	site: URL;
+	showsCertificate: boolean;
+}
+
+export const keyOf = (route: Route) => JSON.stringify(route);
+
+interface Path {
 	/** Where the first socket goes. */
 	endpoint: Endpoint;
 	proxy?: ProxyPlan;
@@ -68,13 +78,19 @@ export function parseProxy(text: string): ProxyPlan | undefined {
 /** `userProxyFor` is asked only about a site for which the call has no routing of its own. */
 export async function chooseRoute(hop: Hop, plan: ConnectionPlan, userProxyFor: UserProxyFinder): Promise<Route> {
 	const { site } = hop.url;
-	if (plan.socketPath && site.origin === plan.firstSite.origin)
-		return { site, endpoint: { socketPath: plan.socketPath } };
+	const { family, offerHttp2, tls, trustAllHosts, firstSite } = plan;
+	const showsCertificate = tls.hashes.identity !== undefined && (trustAllHosts || site.hostname === firstSite.hostname);
+	return { site, family, offerHttp2, tls, showsCertificate, ...(await choosePath(hop, plan, userProxyFor)) };
+}
+
+async function choosePath(hop: Hop, plan: ConnectionPlan, userProxyFor: UserProxyFinder): Promise<Path> {
+	const { site } = hop.url;
+	if (plan.socketPath && site.origin === plan.firstSite.origin) return { endpoint: { socketPath: plan.socketPath } };
 	const proxy = await proxyFor(site, plan, userProxyFor);
-	if (!proxy) return { site, endpoint: endpointOf(site, plan) };
+	if (!proxy) return { endpoint: endpointOf(site, plan) };
 	// The call's rules must not send the user's proxy, and so its password, elsewhere.
 	const endpoint = endpointOf(proxy.site, { resolve: [], connectTo: [] });
-	return { site, endpoint, proxy, forwarded: mayForward(hop, proxy, proxy === plan.proxy) };
+	return { endpoint, proxy, forwarded: mayForward(hop, proxy, proxy === plan.proxy) };
 }
 
 async function proxyFor(

@@ -27,6 +27,8 @@ export interface Trust {
 
 export interface TlsPlan {
 	insecure: boolean;
+	/** Hashes of the CA file and of the client certificate, by which two plans can be compared. */
+	hashes: { roots: string | undefined; identity: string | undefined };
 	/** With or without the client certificate. */
 	forTarget(showCertificate: boolean): Trust;
 	forProxy(): Trust;
@@ -65,6 +67,7 @@ export function planTls(tls: TlsInput, cwd: string, issues: Issues): TlsPlan {
 
 	return {
 		insecure: tls.insecure ?? false,
+		hashes: { roots: ownRoots?.key, identity: identity?.key },
 		forTarget(showCertificate) {
 			const roots = ownRoots ?? widenedRoots;
 			const shown = showCertificate ? identity : undefined;

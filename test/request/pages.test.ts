@@ -114,15 +114,19 @@ test.each([
 });
 
 test.each([
-	["HTTP_REQUEST_FAILED", (_controller, { socket }) => socket.destroy(), {}],
-	["HTTP_TIMEOUT", () => {}, { timeoutMs: 700 }],
-	["HTTP_ABORTED", (controller) => controller.abort(), {}],
-])("%s on a page is an error, with the earlier ones saved, and is not tried again", async (code, misbehave, args) => {
+	["HTTP_REQUEST_FAILED", (_controller, { socket }) => socket.destroy(), {}, 4],
+	["HTTP_TIMEOUT", () => {}, { timeoutMs: 700 }, 3],
+	["HTTP_ABORTED", (controller) => controller.abort(), {}, 3],
+])("%s on a page is an error, with the earlier ones saved", async (code, misbehave, args, sent) => {
 	const controller = new AbortController();
 	const server = await startList((page, _response, request) => page === 3 && (misbehave(controller, request) ?? true));
 	const error = await failure({ url: server.url, pages, ...args }, { signal: controller.signal });
 	expect(error).toMatchObject({ code, pages: 2, nextUrl: `${server.url}/list?page=3` });
-	expect([JSON.parse(read(error.pagesPath)).length, server.requests.length, error.response]).toEqual([2, 3, undefined]);
+	expect([JSON.parse(read(error.pagesPath)).length, server.requests.length, error.response]).toEqual([
+		2,
+		sent,
+		undefined,
+	]);
 });
 
 test("stops at a link back to an earlier URL, and says so", async () => {
@@ -349,7 +353,8 @@ describe("nextPage", () => {
 	});
 
 	test("is in the error of a page that got no response", async () => {
-		const { url } = await startPages({ items: [1] }, ({ socket }) => socket.destroy());
+		const drop = ({ socket }) => socket.destroy();
+		const { url } = await startPages({ items: [1] }, drop, drop);
 		expect(await failure({ url, pages: { ...pages, next: BY_NUMBER } })).toMatchObject({ pages: 1, nextPage: 2 });
 	});
 
