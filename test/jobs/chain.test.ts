@@ -196,7 +196,7 @@ describe("a call of a chain has failed", () => {
 	test.each([
 		["with a 400", { url: "/400" }, { status: 400, body: { json: { path: "/400" } } }],
 		["with a 503", { url: "/503" }, { status: 503 }],
-		["with an error", { url: "/lost" }, { error: { code: "HTTP_REQUEST_FAILED" } }],
+		["with an error", { url: "/lost", method: "POST" }, { error: { code: "HTTP_REQUEST_FAILED" } }],
 		["with a failed capture", { url: "/b", secrets: capturing() }, { status: 200, captureError: some }],
 		["with a failed filter", { url: "/b", response: { jq: ".path[]" } }, { body: { jqError: some } }],
 		["with broken JSON to filter", { url: "/text", response: { jq: "." } }, { body: { jqError: some } }],
