@@ -12,7 +12,7 @@ const eachOf = (count) => ({
 });
 
 /** A job that fails is a result like any other, and would be timed as a quick one. */
-async function whole(args, count) {
+export async function whole(args, count) {
 	const { results } = (await tool(args)).structuredContent;
 	if (results.filter(({ status }) => status === 200).length !== count) throw new Error(`Not all of ${count} succeeded`);
 }

@@ -8,7 +8,7 @@ import { removeScratchFolders, scratchFolder } from "../test/support/scratch.ts"
 import { execute } from "../test/support/tool.ts";
 
 const server = fork(new URL("./server.ts", import.meta.url));
-export const [{ http, https, ca }] = await once(server, "message");
+export const [{ http, https, farHttps, ca }] = await once(server, "message");
 export const cwd = scratchFolder();
 writeFileSync(join(cwd, "ca.pem"), ca);
 

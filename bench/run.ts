@@ -1,9 +1,11 @@
 // Prints the tables of docs/performance.md. Name sections to run only those.
 import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
+import { crowdedFolder } from "./crowded-folder.ts";
 import { crowds, memory, stalls, startup } from "./footprint.ts";
 import { frontEnds } from "./front-ends.ts";
 import { jobs } from "./jobs.ts";
+import { network } from "./network.ts";
 import { pages } from "./pages.ts";
 import { pdfs } from "./pdfs.ts";
 import { closeRig } from "./rig.ts";
@@ -19,6 +21,8 @@ const SECTIONS = {
 	startup,
 	features,
 	jobs,
+	network,
+	crowdedFolder,
 	frontEnds,
 	rendering,
 	tokens,

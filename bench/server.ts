@@ -6,6 +6,7 @@ import { ca } from "../test/support/certificates.ts";
 import { pdfOf } from "../test/support/pdf.ts";
 import { docsPage, png, userList } from "../test/support/samples.ts";
 import { startServer } from "../test-server.ts";
+import { startDelayingProxy } from "./delaying-proxy.ts";
 
 const BLOCK = randomBytes(4 << 20);
 const PAGE_ITEMS = userList(30);
@@ -106,4 +107,5 @@ setInterval(() => {
 	for (const { requests } of servers) requests.length = 0;
 }, 200);
 process.on("disconnect", () => process.exit());
-process.send({ http: servers[0].url, https: servers[1].url, ca: ca.cert });
+const far = await startDelayingProxy(servers[1].port);
+process.send({ http: servers[0].url, https: servers[1].url, farHttps: far.url, ca: ca.cert });
