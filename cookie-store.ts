@@ -1,6 +1,8 @@
+import { createHash } from "node:crypto";
 import { existsSync } from "node:fs";
+import { mkdir } from "node:fs/promises";
 import { isIP } from "node:net";
-import { resolve } from "node:path";
+import { basename, dirname, join, resolve } from "node:path";
 import { formatCookieFile, isLive, keyOf, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
 import type { CookieScope } from "./cookies/rules.ts";
 import type { HttpInput } from "./input/schema.ts";
@@ -12,6 +14,7 @@ import type { Hop, WireHeader } from "./support/hop.ts";
 import type { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
 import { checkWritable, realTarget, refuseShellPath } from "./support/local-file.ts";
+import { lock } from "./support/process-lock.ts";
 import { bareHost, isLoopback } from "./support/url.ts";
 
 const loadRules = lazy(() => import("./cookies/rules.ts"));
@@ -153,7 +156,7 @@ export class CookieStore {
 		}
 	}
 
-	/** Applies this call's changes to what the jar holds by now, so that parallel calls lose nothing. */
+	/** Applies this call's changes to what the jar holds by now, so that parallel calls and processes lose nothing. */
 	async writeBack(withFileLock: FileLock): Promise<void> {
 		const { jarPath } = this;
 		if (!jarPath) return;
@@ -162,10 +165,15 @@ export class CookieStore {
 		if (!isFirst && received.length === 0) return;
 		this.#hasWrittenJar = true;
 		try {
-			await withFileLock(jarPath, () => {
-				const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
-				const copied = this.#fileIsJar || !isFirst ? [] : this.#toCopyInto(current);
-				return writePrivateFile(jarPath, formatCookieFile(mergeCookies(current, copied, received)));
+			await withFileLock(jarPath, async () => {
+				const release = await lockJar(jarPath);
+				try {
+					const current = existsSync(jarPath) ? readCookieFile(jarPath) : [];
+					const copied = this.#fileIsJar || !isFirst ? [] : this.#toCopyInto(current);
+					await writePrivateFile(jarPath, formatCookieFile(mergeCookies(current, copied, received)));
+				} finally {
+					release();
+				}
 			});
 		} catch (cause) {
 			if (cause instanceof Fault) throw cause;
@@ -181,6 +189,13 @@ export class CookieStore {
 			...jar.filter((cookie) => before.get(keyOf(cookie)) !== cookie.value),
 		];
 	}
+}
+
+/** The host's lock holds only within its process. The name is one that no other program uses, in any case of the jar's. */
+async function lockJar(path: string): Promise<() => void> {
+	const id = createHash("sha256").update(basename(path).toLowerCase()).digest("hex").slice(0, 16);
+	await mkdir(dirname(path), { recursive: true });
+	return lock(join(dirname(path), `.pi-http-${id}.lock`));
 }
 
 function cookieScopeOf({ url, headers }: Hop): CookieScope {

@@ -22,8 +22,9 @@ export function sessionInMemory(name: string, start?: SessionState): SessionSlot
 	return {
 		name,
 		read: () => state,
-		write(changed) {
-			state = changed;
+		update(change) {
+			state = change(state);
+			return state;
 		},
 	};
 }

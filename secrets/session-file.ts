@@ -4,7 +4,7 @@ import type { StoredCookie } from "../cookies/netscape-file.ts";
 import { checkInput } from "../input/read.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { messageOf } from "../support/errors.ts";
-import { findProjectFile, saveProjectFile } from "../support/results-folder.ts";
+import { findProjectFile, saveProjectFile, withProjectLock } from "../support/results-folder.ts";
 
 const VERSION = 1;
 
@@ -23,7 +23,11 @@ export interface SessionState {
 export interface SessionSlot {
 	name: string;
 	read(): SessionState | undefined;
-	write(state: SessionState): void;
+	/**
+	 * Stores what `change` makes of the latest state, and gives it. `change` must leave its argument as it is, and is run
+	 * again if another process got in first.
+	 */
+	update(change: (current: SessionState | undefined) => SessionState): SessionState;
 }
 
 export class SessionFile implements SessionSlot {
@@ -61,11 +65,23 @@ export class SessionFile implements SessionSlot {
 		}
 	}
 
-	write(state: SessionState): void {
-		const text = JSON.stringify({ version: VERSION, name: this.name, ...state });
-		saveProjectFile(this.#cwd, "session", this.#fileName, text);
+	update(change: (current: SessionState | undefined) => SessionState): SessionState {
+		// Most calls change nothing. Taking the lock would touch the folder, and make every process look at its captures anew.
+		const seen = this.read();
+		const proposed = change(seen);
+		if (isSame(proposed, seen)) return proposed;
+		return withProjectLock(this.#cwd, () => {
+			const current = this.read();
+			const state = isSame(current, seen) ? proposed : change(current);
+			const text = JSON.stringify({ version: VERSION, name: this.name, ...state });
+			if (!isSame(state, current)) saveProjectFile(this.#cwd, "session", this.#fileName, text);
+			return state;
+		});
 	}
 }
+
+const isSame = (one: SessionState | undefined, other: SessionState | undefined) =>
+	JSON.stringify(one) === JSON.stringify(other);
 
 function checked({ version, origin, input, cookies, logins = [] }: SessionState & { version: number }): SessionState {
 	const { input: read, issues } = checkInput({ ...input, url: origin });

@@ -1,7 +1,8 @@
 import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
+import { RELIST_MS } from "../support/atomic-file.ts";
 import { orUndefined } from "../support/errors.ts";
-import { listProjectFiles, resultFolders, saveProjectFile } from "../support/results-folder.ts";
+import { listProjectFiles, resultFolders, saveProjectFile, withProjectLock } from "../support/results-folder.ts";
 import { SessionFile } from "./session-file.ts";
 
 /** A capture belongs to its session. With no session, it belongs to the origin that answered. */
@@ -52,7 +53,8 @@ export class Store {
 	/** Newest first. Every call needs them, so only changed files are read, and an unchanged list is the same array. */
 	get captures(): Capture[] {
 		const folders = resultFolders(this.#cwd);
-		const stamp = JSON.stringify(folders);
+		// A crowded folder's index can be renewed, and gain a name, with no change to the folder's own time.
+		const stamp = JSON.stringify([folders, Math.floor(Date.now() / RELIST_MS)]);
 		if (stamp === this.#folderStamp) return this.#captures;
 		const entries = listProjectFiles(this.#cwd, "secret").map(({ name, path, stats }) => {
 			const key = isSettled(stats.ctimeMs) ? `${path} ${stats.ino} ${stats.ctimeMs}` : "";
@@ -73,12 +75,17 @@ export class Store {
 
 	/** With no value, this records that the owner has tried to capture the name. */
 	saveCapture(name: string, { origin, session }: Owner, value?: string): void {
-		const old = this.findCapture(name, { origin, session });
-		if (old && (value === undefined || value === old.value)) return;
-		const earlier = old?.value === undefined ? undefined : [old.value, ...(old.earlier ?? [])].slice(0, MAX_EARLIER);
-		const id = createHash("sha256").update(`${name} ${origin} ${session ?? ""}`);
-		const text = JSON.stringify({ version: 1, origin, session, value, earlier });
-		saveProjectFile(this.#cwd, "secret", `${name}.${id.digest("hex").slice(0, 16)}.json`, text);
+		const findOld = () => this.findCapture(name, { origin, session });
+		const isSavedIn = (old: Capture | undefined) => old !== undefined && (value === undefined || value === old.value);
+		if (isSavedIn(findOld())) return;
+		withProjectLock(this.#cwd, () => {
+			const old = findOld();
+			if (isSavedIn(old)) return;
+			const earlier = old?.value === undefined ? undefined : [old.value, ...(old.earlier ?? [])].slice(0, MAX_EARLIER);
+			const id = createHash("sha256").update(`${name} ${origin} ${session ?? ""}`);
+			const text = JSON.stringify({ version: 1, origin, session, value, earlier });
+			saveProjectFile(this.#cwd, "secret", `${name}.${id.digest("hex").slice(0, 16)}.json`, text);
+		});
 	}
 }
 

@@ -5,6 +5,7 @@ import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { codeOf } from "./errors.ts";
+import { blockFor, msSince } from "./time.ts";
 
 const MACHINE = createHash("sha256").update(hostname()).digest("hex").slice(0, 8);
 const TEMP_NAME = /^\.pi-http-(?:([\da-f]{8})-(\d+)-)?[\da-f]{16}\.tmp$/;
@@ -130,14 +131,29 @@ function renamePatientlySync(from: string, to: string, [wait, ...later] = BLOCKI
 		renameSync(from, to);
 	} catch (error) {
 		if (wait === undefined || !mayBeHeld(error)) throw error;
-		Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, wait);
+		blockFor(wait);
 		renamePatientlySync(from, to, later);
 	}
 }
 
+/** A folder with more entries than this is too slow to list for every call, and is listed once in `RELIST_MS`. */
+export const CROWDED = 1000;
+export const RELIST_MS = 60_000;
+
+const crowdedSweptAt = new Map<string, number>();
+
 /** Removes the temporary files that killed processes left in a folder. Never throws. */
 export async function removeAbandoned(folder: string): Promise<void> {
-	for (const name of await readdir(folder).catch(() => [])) {
+	const sweptAt = crowdedSweptAt.get(folder);
+	if (sweptAt !== undefined && msSince(sweptAt) < RELIST_MS) return;
+	const names = await readdir(folder).catch(() => []);
+	if (names.length > CROWDED) crowdedSweptAt.set(folder, performance.now());
+	await removeAbandonedAmong(folder, names);
+}
+
+/** The same, for a caller that has just listed the folder. */
+export async function removeAbandonedAmong(folder: string, names: string[]): Promise<void> {
+	for (const name of names) {
 		const [isTemp, machine, pid] = TEMP_NAME.exec(name) ?? [];
 		if (!isTemp) continue;
 		const path = join(folder, name);

@@ -1,9 +1,11 @@
 import { createHash } from "node:crypto";
 import { chmodSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, type Stats, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { join, resolve } from "node:path";
 import { removeAbandoned, writePrivateFile, writeSmallPrivateFile } from "./atomic-file.ts";
+import { addToIndex, captureNamesIn, hasFreshIndex } from "./capture-index.ts";
 import { codeOf } from "./errors.ts";
+import { LockTimeout, lockSync } from "./process-lock.ts";
 
 /** The folder of last resort. Only this process knows its name, so it is kept for later calls to read from. */
 let freshFolder: string | undefined;
@@ -54,9 +56,11 @@ function lastResort(): string {
 
 /** Saves a private file in the first results folder that takes it, and gives its path. */
 export function saveResultFile(cwd: string, name: string, data: Buffer): Promise<string> {
-	const saveIn = async (folder: () => string) => {
-		const path = join(prepare(folder()), name);
-		await Promise.all([writePrivateFile(path, data), removeAbandoned(dirname(path))]);
+	const saveIn = async (choose: () => string) => {
+		const folder = prepare(choose());
+		const path = join(folder, name);
+		// A folder that has an index is swept when that is made.
+		await Promise.all([writePrivateFile(path, data), hasFreshIndex(folder) || removeAbandoned(folder)]);
 		return path;
 	};
 	return saveIn(() => projectFolder(cwd))
@@ -73,22 +77,39 @@ function prefixIn(folder: string, cwd: string, kind: string): string {
 	return `http-${kind}-${createHash("sha256").update(resolve(cwd)).digest("hex").slice(0, 16)}-`;
 }
 
-/**
- * Saves a small file that later calls in this project find by its name. Synchronous, so that no parallel call can
- * write between the caller's read and this write.
- */
-export function saveProjectFile(cwd: string, kind: string, name: string, text: string): void {
+function inFirstUsableFolder<T>(cwd: string, use: (folder: string) => T): T {
 	let failure: unknown;
 	for (const choose of [() => projectFolder(cwd), sharedFolder, lastResort]) {
 		try {
-			const folder = prepare(choose());
-			writeSmallPrivateFile(join(folder, prefixIn(folder, cwd, kind) + name), text);
-			return;
+			return use(prepare(choose()));
 		} catch (error) {
+			if (error instanceof LockTimeout) throw error;
 			failure = error;
 		}
 	}
 	throw failure;
+}
+
+/** Saves a small file that later calls in this project find by its name. */
+export function saveProjectFile(cwd: string, kind: string, name: string, text: string): void {
+	inFirstUsableFolder(cwd, (folder) => {
+		const fileName = prefixIn(folder, cwd, kind) + name;
+		writeSmallPrivateFile(join(folder, fileName), text);
+		addToIndex(folder, fileName);
+	});
+}
+
+/**
+ * Runs a change of the project's small files while no other process does. It is synchronous, so that no parallel call
+ * of this process can come between its read and its write either.
+ */
+export function withProjectLock<T>(cwd: string, change: () => T): T {
+	const release = inFirstUsableFolder(cwd, (folder) => lockSync(join(folder, ".lock")));
+	try {
+		return change();
+	} finally {
+		release();
+	}
 }
 
 /** The path of the newest copy, if several folders have one. */
@@ -102,7 +123,8 @@ export function findProjectFile(cwd: string, kind: string, name: string): string
 export function listProjectFiles(cwd: string, kind: string): { name: string; path: string; stats: Stats }[] {
 	const files = resultFolders(cwd).flatMap(({ folder }) => {
 		const prefix = prefixIn(folder, cwd, kind);
-		const names = readdirSync(folder).filter((name) => name.startsWith(prefix));
+		const all = kind === "secret" ? captureNamesIn(folder) : readdirSync(folder);
+		const names = all.filter((name) => name.startsWith(prefix));
 		return names.map((name) => ({ name: name.slice(prefix.length), path: join(folder, name) }));
 	});
 	return newestFirst(files);

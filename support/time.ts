@@ -17,3 +17,6 @@ export function unlessAborted<T>(waiting: Promise<T>, signal: AbortSignal): Prom
 	waiting.then(resolve, reject);
 	return promise.finally(() => signal.removeEventListener("abort", onAbort));
 }
+
+/** A pause for synchronous code. It blocks the event loop. */
+export const blockFor = (ms: number) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);

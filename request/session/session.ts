@@ -123,11 +123,10 @@ export class Session {
 	/** Synchronous, so that no parallel call can write between our read and our write. */
 	#update(origin: string, change: (current: SessionState) => Partial<SessionState>): void {
 		try {
-			const stored = this.#file.read();
-			const current = stored ?? { origin, input: {}, cookies: [], logins: [] };
-			if (current.origin !== origin) throw new Error(`it is now bound to ${current.origin}`);
-			const state = { ...current, ...change(current) };
-			if (JSON.stringify(state) !== JSON.stringify(stored)) this.#file.write(state);
+			this.#file.update((current = { origin, input: {}, cookies: [], logins: [] }) => {
+				if (current.origin !== origin) throw new Error(`it is now bound to ${current.origin}`);
+				return { ...current, ...change(current) };
+			});
 		} catch (cause) {
 			throw new Fault("HTTP_INVALID_AUTH", `session ${this.#file.name} was not saved: ${messageOf(cause)}`, { cause });
 		}
