@@ -1,10 +1,11 @@
-// test/stored holds the files that releases 0.2 and 0.3 wrote, in calls to a made-up shop at localhost:3000. Only the
+// test/stored holds the files that releases 0.2, 0.3 and 0.4 wrote, in calls to a made-up shop at localhost:3000. Only the
 // project's path in them was changed. Never write them again with a later release: add a folder for it.
 
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { startProxy, startServer } from "../test-server.ts";
+import { ca, clientIdentity } from "./support/certificates.ts";
 import { usingToken } from "./support/fields.ts";
 import {
 	call,
@@ -12,17 +13,20 @@ import {
 	files,
 	httpCommand,
 	output,
+	pairs,
 	RESULTS,
 	read,
 	refusal,
+	textOf,
 	useSettings,
 	write,
 } from "./support/harness.ts";
+import { connectMcpForTest } from "./support/mcp.ts";
 import { ROOT } from "./support/pi.ts";
 
 const ORIGIN = "http://localhost:3000";
 const KEY = "made-up-key-4Hn8Rt5Vb";
-/** The stored cookies expire 30 days after this. */
+/** The stored cookies expire about 30 days after this. */
 const WRITTEN_AT = "2027-01-02T17:00:00Z";
 
 const stored = (...path) => readFileSync(join(ROOT, "test/stored", `${join(...path)}.stored`), "utf8");
@@ -67,6 +71,12 @@ describe.each([
 		bodies: { order: "596877108629.json", large: "414637868428.json", login: "474417275736.json" },
 		token: "made-up-nobody-8Cv3Qh",
 		savedFiles: 11,
+	},
+	{
+		release: "0.4",
+		bodies: { order: "682834616690.json", large: "489955544328.json", login: "420314311435.json" },
+		token: "made-up-nobody-8Cv3Qh",
+		savedFiles: 13,
 	},
 ])("of release $release", ({ release, bodies, token, savedFiles }) => {
 	beforeEach(() => layOut(release));
@@ -140,46 +150,67 @@ describe("of release 0.2, a capture, whose origin is unknown,", () => {
 	});
 });
 
-describe("of release 0.3", () => {
-	beforeEach(() => layOut("0.3"));
+describe.each([
+	{
+		release: "0.3",
+		bodies: {
+			hidden: "203760744519.json",
+			list: "414637868428.json",
+			events: "128350154832.txt",
+			page: "846516898969.html",
+			apiLogin: "327976848477.json",
+			adminLogin: "718214699511.json",
+		},
+	},
+	{
+		release: "0.4",
+		bodies: {
+			hidden: "385576230265.json",
+			list: "489955544328.json",
+			events: "531633237167.txt",
+			page: "247208980348.html",
+			apiLogin: "931895386392.json",
+			adminLogin: "624293842227.json",
+		},
+	},
+])("of release $release", ({ release, bodies }) => {
+	beforeEach(() => layOut(release));
 
 	describe("a saved body", () => {
-		const hidden = "203760744519.json";
-
 		test("of a list that was cut still says so", async () => {
-			const { body } = await call({ url: saved("414637868428.json"), response: { jq: "length" } });
+			const { body } = await call({ url: saved(bodies.list), response: { jq: "length" } });
 			expect(body).toMatchObject({ json: 2, notice: expect.stringContaining("not complete") });
 		});
 
 		test("of events is read as events", async () => {
-			const { body } = await call({ url: saved("128350154832.txt"), response: { jq: ".n" } });
+			const { body } = await call({ url: saved(bodies.events), response: { jq: ".n" } });
 			expect(body).toMatchObject({ jqInput: "events", values: [1, 2] });
 		});
 
 		test("of a page resolves its links against the page's URL", async () => {
-			const { body } = await call({ url: saved("846516898969.html"), response: { mode: "markdown" } });
+			const { body } = await call({ url: saved(bodies.page), response: { mode: "markdown" } });
 			expect(body.content).toBe("# Café\n\nSee [the menu](/docs/menu).");
 		});
 
 		test("in which a secret was hidden says so", async () => {
-			const { body } = await call({ url: saved(hidden), response: { jq: ".id" } });
+			const { body } = await call({ url: saved(bodies.hidden), response: { jq: ".id" } });
 			expect(body).toMatchObject({ json: 7, redactions: 1, notice: expect.stringContaining("hidden") });
 		});
 
 		test("in which a secret was hidden is not uploaded", async () => {
-			const body = { type: "file", path: `${RESULTS}/http-body-${hidden}` };
+			const body = { type: "file", path: `${RESULTS}/http-body-${bodies.hidden}` };
 			expect((await refusal({ ...atShop("/"), body })).message).toContain("hidden");
 		});
 
 		test("of a login shows no value when a filter fails on it", async () => {
-			const { body } = await call({ url: saved("327976848477.json"), response: { jq: ".[0]" } });
+			const { body } = await call({ url: saved(bodies.apiLogin), response: { jq: ".[0]" } });
 			expect(body).toMatchObject({ jqError: expect.any(String), shape: expect.stringContaining("refresh_token") });
 			expect(JSON.stringify(body)).not.toContain("made-up-refresh");
 		});
 
 		test.each([
-			["api", "327976848477.json"],
-			["Admin", "718214699511.json"],
+			["api", bodies.apiLogin],
+			["Admin", bodies.adminLogin],
 		])("of the login of session %s gives that session a further capture", async (session, name) => {
 			await call({ url: saved(name), secrets: [{ name: "refresh", capture: ".refresh_token" }] });
 			await call({ url: "/refresh", session, ...usingToken("refresh") });
@@ -252,7 +283,7 @@ describe("of release 0.3", () => {
 
 	describe("the settings", () => {
 		beforeEach(() => {
-			const folder = useSettings(stored("0.3", "pi-http.json"));
+			const folder = useSettings(stored(release, "pi-http.json"));
 			writeFileSync(join(folder, "token.txt"), "made-up-by-file\n");
 			writeFileSync(join(folder, "keys.env"), "KEY=made-up-by-dotenv\n");
 			vi.stubEnv("SHOP_KEY_2", "made-up-elsewhere");
@@ -286,6 +317,66 @@ describe("of release 0.3", () => {
 
 		test("choose the level of detail", async () => {
 			expect((await call({ url: shop.url })).requestState.outcome).toBe("response_received");
+		});
+	});
+});
+
+describe("of release 0.4", () => {
+	beforeEach(() => layOut("0.4"));
+
+	test("a body that was cut has all of its lines, and says why there are no more", async () => {
+		const { body } = await call({ url: saved("590809963343.json"), response: { jq: "[., inputs] | length" } });
+		expect(body).toMatchObject({ json: 60, fileTruncated: true, truncationCause: "other side closed" });
+	});
+
+	test("a job's results open to the last row, and say that a secret was hidden", async () => {
+		const jq = ".results | [length, last.body.json.path, last.body.json.key]";
+		const { body } = await call({ url: saved("227594945880.json"), response: { jq } });
+		expect(body).toMatchObject({ json: [32, "/items/32", "{{key}}"], redactions: 32 });
+	});
+
+	test("a session sends the header that it was told to keep", async () => {
+		await call({ url: "/me", session: "api" });
+		expect(sent()["x-tenant"]).toBe("acme");
+	});
+
+	test.each(["api", "Admin"])("the session %s knows its login, and withholds the reply to it", async (session) => {
+		const query = pairs(["say", '{"access_token":"made-up-new-7Ko2Ei"}']);
+		const text = await textOf({ url: "/login", method: "POST", query, session });
+		expect([text.includes("withheld"), text.includes("made-up-new")]).toEqual([true, false]);
+	});
+
+	test("a session has its CA, its client certificate and its HTTP version", async () => {
+		const server = await startServer(undefined, { tls: { ca: ca.cert, requestCert: true }, h2: true });
+		const file = join(RESULTS, "http-session-secure.json");
+		write(file, read(file).replace(`"toPort":${shop.port}`, `"toPort":${server.port}`));
+		write("ca.pem", ca.cert);
+		write("client.pem", clientIdentity.cert);
+		write("client.key", clientIdentity.key);
+		await call({ url: "/me", session: "secure" });
+		expect(server.requests).toMatchObject([
+			{ headers: { host: "localhost:3443" }, clientName: "test client", httpVersion: "1.1" },
+		]);
+	});
+
+	describe("the settings", () => {
+		test("need no question for a host in insecureHosts", async () => {
+			const [server, proxy] = [await startServer(undefined, { tls: true }), await startProxy()];
+			useSettings(stored("0.4", "pi-http.json"));
+			for (const name of ["https_proxy", "HTTPS_PROXY"]) vi.stubEnv(name, proxy.url);
+			for (const name of ["no_proxy", "NO_PROXY"]) vi.stubEnv(name, "");
+			await call({ url: `https://dev.example.test:${server.port}`, tls: { insecure: true } });
+			expect(server.requests).toHaveLength(1);
+		});
+
+		test("let the MCP server read a file in allowPaths", async () => {
+			const mcp = await connectMcpForTest();
+			writeFileSync(mcp.settings, stored("0.4", "pi-http.json"));
+			const path = join(mcp.settings, "../shared/id.txt");
+			mkdirSync(dirname(path));
+			writeFileSync(path, "seven");
+			await mcp.ask({ url: shop.url, body: { type: "file", path } });
+			expect(`${shop.requests[0].body}`).toBe("seven");
 		});
 	});
 });

@@ -1,53 +1,16 @@
 import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { Client } from "@modelcontextprotocol/client";
-import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { afterAll, beforeAll, beforeEach, describe, expect, onTestFinished, test, vi } from "vitest";
+import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, reply, startProxy, startServer } from "../../test-server.ts";
-import { COMMAND, commandEnvironment, startCommand } from "../support/command.ts";
+import { startCommand } from "../support/command.ts";
 import { remote } from "../support/fields.ts";
 import { allClosed, call, cwd, files, read, write } from "../support/harness.ts";
+import { connectMcp, connectMcpForTest } from "../support/mcp.ts";
 import { png, userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { tool } from "../support/tool.ts";
 
 const PATIENCE = { timeout: 50_000 };
-
-/** The real server, with a project and settings of its own. `onQuestion` makes the client one that can ask its user. */
-async function connect({ mode = "legacy", onQuestion, project = scratchFolder(), env } = {}) {
-	const settings = join(scratchFolder(), "settings.json");
-	writeFileSync(settings, "{}");
-	const transport = new StdioClientTransport({
-		command: process.execPath,
-		args: [COMMAND, "mcp", "--project", project, "--settings", settings],
-		env: commandEnvironment(env),
-		stderr: "pipe",
-	});
-	const client = new Client(
-		{ name: "test", version: "1" },
-		{ capabilities: onQuestion ? { elicitation: {} } : {}, versionNegotiation: { mode } },
-	);
-	const noise = [];
-	transport.stderr.on("data", (data) => noise.push(`${data}`));
-	if (onQuestion) client.setRequestHandler("elicitation/create", onQuestion);
-	await client.connect(transport);
-	const send = (args, options) => client.callTool({ name: "http", arguments: args }, options);
-	return {
-		client,
-		project,
-		settings,
-		noise,
-		send,
-		ask: async (args, options) => JSON.parse((await send(args, options)).content[0].text),
-		useSettings: (value) => writeFileSync(settings, JSON.stringify(value)),
-	};
-}
-
-async function connectForTest(options) {
-	const mcp = await connect(options);
-	onTestFinished(() => mcp.client.close());
-	return mcp;
-}
 
 const YES = { action: "accept", content: { allow: true } };
 
@@ -58,7 +21,7 @@ describe.each([
 	let mcp = {};
 	const onQuestion = vi.fn();
 	beforeAll(async () => {
-		mcp = await connect({ mode, onQuestion });
+		mcp = await connectMcp({ mode, onQuestion });
 		expect(mcp.client.getProtocolEra()).toBe(era);
 	});
 	beforeEach(() => void onQuestion.mockReset());
@@ -183,7 +146,7 @@ describe.each([
 
 	test("insecure is refused for a client that cannot ask, unless the host is in insecureHosts", async () => {
 		const [server, proxy] = [await startServer(undefined, { tls: true }), await startProxy()];
-		const { ask, useSettings } = await connectForTest({ mode });
+		const { ask, useSettings } = await connectMcpForTest({ mode });
 		useSettings({ proxy: proxy.url, insecureHosts: ["listed.test"] });
 		const at = (host) => ask({ url: `https://${host}:${server.port}`, tls: { insecure: true } });
 		expect([(await at("other.test")).error.message, proxy.connections]).toEqual([
@@ -197,7 +160,7 @@ describe.each([
 describe("files", () => {
 	let [mcp, outside, server] = [];
 	beforeAll(async () => {
-		[mcp, outside] = [await connect(), scratchFolder()];
+		[mcp, outside] = [await connectMcp(), scratchFolder()];
 		for (const folder of [outside, mcp.project]) writeFileSync(join(folder, "file"), "KEY=the-files-content");
 		mkdirSync(join(mcp.project, ".git"));
 		const links = {
@@ -288,13 +251,13 @@ describe("files", () => {
 	});
 
 	test.each(["home", "root"])("none can be named if the project is the %s folder", async (kind) => {
-		const { ask } = await connectForTest({ project: kind === "home" ? cwd : "/", env: { HOME: cwd } });
+		const { ask } = await connectMcpForTest({ project: kind === "home" ? cwd : "/", env: { HOME: cwd } });
 		expect((await ask({ url: server.url, ...download(join(cwd, "out")) })).error.message).toContain("--project");
 		expect(existsSync(join(cwd, "out"))).toBe(false);
 	});
 
 	test("a chain reads none if the project is the home folder", async () => {
-		const { ask } = await connectForTest({ project: cwd, env: { HOME: cwd } });
+		const { ask } = await connectMcpForTest({ project: cwd, env: { HOME: cwd } });
 		const { error } = await ask({ url: `file://${write("notes.txt", "text")}`, chain: [{ url: server.url }] });
 		expect(error.message).toContain("--project");
 	});
