@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { cpSync, existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -28,6 +29,16 @@ beforeAll(() => {
 	packed = report.files.map(({ path }) => path);
 });
 
+const tarballs = new Map();
+
+/** Each package is packed once, and not compressed, since it only crosses loopback. */
+function tarballOf(folder) {
+	const args = ["-cf", "-", "--exclude=node_modules", "-C", dirname(folder), basename(folder)];
+	if (!tarballs.has(folder))
+		tarballs.set(folder, gzipSync(execFileSync("tar", args, { maxBuffer: 1 << 26 }), { level: 0 }));
+	return tarballs.get(folder);
+}
+
 /** A registry on loopback that has the production packages and no others, packed again from node_modules. */
 async function registryEnvironment() {
 	const registry = await startServer(({ url }, response) => {
@@ -37,8 +48,7 @@ async function registryEnvironment() {
 		if (folders.length === 0) return response.writeHead(404).end("{}");
 		if (version) {
 			const folder = folders.find((each) => `${manifestOf(each).version}.tgz` === version);
-			const args = ["-czf", "-", "--exclude=node_modules", "-C", dirname(folder), basename(folder)];
-			return response.end(execFileSync("tar", args, { maxBuffer: 1 << 26 }));
+			return response.end(tarballOf(folder));
 		}
 		const versions = folders
 			.map(manifestOf)

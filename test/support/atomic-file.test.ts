@@ -1,6 +1,6 @@
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test, vi } from "vitest";
+import { afterAll, describe, expect, test, vi } from "vitest";
 import { writePrivateFile, writeSmallPrivateFile } from "../../support/atomic-file.ts";
 import { cwd, files, read } from "./harness.ts";
 
@@ -22,6 +22,12 @@ vi.mock("node:fs", async (original) => {
 vi.mock("node:fs/promises", async (original) => {
 	const fs = await original();
 	return { ...fs, rename: scanner.guard(fs.rename) };
+});
+
+// Later test files run in this process too.
+afterAll(() => {
+	vi.doUnmock("node:fs");
+	vi.doUnmock("node:fs/promises");
 });
 
 describe.each([

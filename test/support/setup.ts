@@ -1,0 +1,5 @@
+// Runs before each test file. The files of a worker share a process, so that Pi's packages, which take two seconds to
+// load, load once. The project's own modules are forgotten here, so each file has its own tool, helpers and hooks.
+import { vi } from "vitest";
+
+vi.resetModules();
