@@ -6,11 +6,13 @@ import { MAX_CONTENT_BYTES } from "../support/limits.ts";
 import { startOfText } from "../support/utf8.ts";
 import { selectHeaders } from "./headers.ts";
 import { embeddedJson } from "./minimal.ts";
+import { bothEndsOf } from "./preview.ts";
 
 const MAX_INLINE_BINARY = 4096;
 /** When a view fails, the model needs a hint for its next filter, and not the whole body. */
 const MAX_INLINE_UNWANTED = 2048;
 const PREVIEW_BYTES = 600;
+const ERROR_PREVIEW_BYTES = 1000;
 const SCRIPT_BODY_BYTES = 1024 * 1024;
 
 /** Whether the model gets a path in place of the body, whatever the budget. */
@@ -22,11 +24,17 @@ export function isShownByPath({ body, asked }: Report): boolean {
 
 /** The result in the specification's form, with as much of the body as a result holds. */
 export function fullResult(report: Report, result: HttpResult): HttpResult {
-	if (!isShownByPath(report)) return withBody(report, result, MAX_CONTENT_BYTES);
-	const full = withBody(report, result, undefined);
-	const { format = "binary", data, notes } = report.body ?? {};
-	if (format === "binary" || !data || notes?.shape) return full;
-	return { ...full, body: { ...full.body, preview: startOfText(data, PREVIEW_BYTES).toString() } };
+	const full = withBody(report, result, isShownByPath(report) ? undefined : MAX_CONTENT_BYTES);
+	const preview = previewOf(report, result);
+	return preview === undefined ? full : { ...full, body: { ...full.body, preview } };
+}
+
+function previewOf(report: Report, { status = 0 }: HttpResult): string | undefined {
+	const { body } = report;
+	if (!body || body.format === "binary") return undefined;
+	// A shape does not say what went wrong, so a saved error has a preview too.
+	if (status >= 400 && body.notes.path && !body.notes.outline) return bothEndsOf(body.data, ERROR_PREVIEW_BYTES);
+	return isShownByPath(report) && !body.notes.shape ? startOfText(body.data, PREVIEW_BYTES).toString() : undefined;
 }
 
 /** A script can take more than a model, and gets JSON parsed too. The start of a larger body would only mislead it. */

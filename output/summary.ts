@@ -2,6 +2,7 @@ import type { BodyResult, HttpResult, Pair } from "../request-types.ts";
 import { clip, clipNotices } from "../support/text.ts";
 import { startOfText } from "../support/utf8.ts";
 import { MAX_VIA_LENGTH } from "./minimal.ts";
+import { bothEndsOf } from "./preview.ts";
 
 const SUMMARY_BUDGET = 4000;
 
@@ -25,14 +26,15 @@ export function summarize(full: HttpResult, budget: number): HttpResult {
 			...(kept && { headers: kept }),
 			...(omitted > 0 && { headersOmitted: omitted }),
 			...(droppedHeaders && sizeOf(droppedHeaders) > room && { droppedHeaders: [clip(droppedHeaders.join(), room)] }),
-			...(body && { body: summarizeBody(body, room) }),
+			...(body && { body: summarizeBody(body, room, (full.status ?? 0) >= 400) }),
 		};
 		if (room === 0 || sizeOf(summary) <= Math.min(SUMMARY_BUDGET, budget - MAX_VIA_LENGTH)) return summary;
 	}
 }
 
-function summarizeBody({ content, encoding, outputTruncated: _never, ...facts }: BodyResult, room: number): BodyResult {
-	const { shape, outline } = facts;
+function summarizeBody(body: BodyResult, room: number, isError: boolean): BodyResult {
+	const { content, encoding, outputTruncated: _never, ...facts } = body;
+	const { shape, outline, preview } = facts;
 	// A shape says more than a long preview does, and base64 says nothing.
 	const previewBytes = Math.min(room, encoding === "base64" ? 64 : shape ? 200 : room);
 	return {
@@ -42,6 +44,7 @@ function summarizeBody({ content, encoding, outputTruncated: _never, ...facts }:
 			!outline && {
 				preview: startOfText(Buffer.from(content.slice(0, room)), previewBytes).toString(),
 			}),
+		...(isError && preview && { preview: bothEndsOf(Buffer.from(preview), room) }),
 		...(shape && { shape: clip(shape, room * 4) }),
 		...(outline && { outline: clip(outline, room * 8) }),
 	};
