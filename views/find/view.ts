@@ -9,11 +9,12 @@ import type { run } from "./task.ts";
 
 const FIND = { name: "find", module: new URL("./task.ts", import.meta.url) };
 const LOOSE = "No exact match; these differ in line ends, spaces, hyphens or marks.";
+const ALL_COUNTED = "matches is for the whole body; only the lines shown are cut";
 
 type Found = Awaited<ReturnType<typeof run>>;
 
 export function findView({ response = {}, download }: HttpInput, issues: Issues): View | undefined {
-	const { find, context = 2, mode } = response;
+	const { find, context = 2, mode, maxBytes = Infinity } = response;
 	if (find === undefined) return issues.add("response.context", "needs response.find");
 	if (mode === "base64" || mode === "discard") issues.add("response.find", `cannot be given with mode "${mode}"`);
 	issues.checkRange("response.context", context, 0);
@@ -38,9 +39,16 @@ export function findView({ response = {}, download }: HttpInput, issues: Issues)
 				isForFile: download !== undefined,
 			};
 			const { content, matches, cut, isLoose } = await runTask<Found>(FIND, body.data, options, scope.signal);
-			const notice = joinNotices(body.notes.notice, matches === 0 && whyNothingMatches(pattern), isLoose && LOOSE);
+			const data = Buffer.from(content);
+			const wasWhole = !body.cut && !body.notes.fileTruncated;
+			const notice = joinNotices(
+				body.notes.notice,
+				matches === 0 && whyNothingMatches(pattern),
+				wasWhole && (cut || data.length > maxBytes) && ALL_COUNTED,
+				isLoose && LOOSE,
+			);
 			return {
-				data: Buffer.from(content),
+				data,
 				format: "lines",
 				cut,
 				notes: { ...body.notes, ...(notice && { notice }), matches },
