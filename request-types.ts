@@ -106,7 +106,7 @@ export interface BodyNotes {
 	notice?: string | undefined;
 	redactions?: number;
 	matches?: number;
-	jqInput?: "events" | "text" | "xml" | "yaml";
+	jqInput?: "events" | "text" | "xml" | "yaml" | "csv";
 	/** The start of a top-level `errors` or `error` in a 2xx. */
 	errors?: string;
 	imageOmitted?: string;

@@ -171,5 +171,5 @@ function writeAbout(
 function extensionOf(body: Body): string {
 	if (body.format === "binary") return imageTypeOf(body.data) ?? "bin";
 	if (mayBeJson(body)) return "json";
-	return /^(html|xml|yaml)$/.test(body.format) ? body.format : body.format === "markdown" ? "md" : "txt";
+	return /^(html|xml|yaml|csv|tsv)$/.test(body.format) ? body.format : body.format === "markdown" ? "md" : "txt";
 }

@@ -26,7 +26,7 @@ const sniffEncoding: (bytes: Uint8Array, options: SniffOptions) => string = crea
 	"html-encoding-sniffer",
 );
 
-const TEXT_TYPE = /^text\/|[/+-](json|jsonl|ndjson|json-seq|xml|yaml|toml|javascript|ecmascript|sh|urlencoded)$/;
+const TEXT_TYPE = /^text\/|[/+-](json|jsonl|ndjson|json-seq|xml|yaml|csv|toml|javascript|ecmascript|sh|urlencoded)$/;
 const BINARY_TYPE = /^(image|audio|video|font)\/|[/+.-](pdf|zip|gzip|zstd|tar|wasm|protobuf|msgpack|cbor)$/;
 const SLICE_BYTES = 256 * 1024;
 
@@ -36,6 +36,15 @@ const FORMAT_OF_TYPE: [RegExp, BodyFormat][] = [
 	[/^text\/(x-)?markdown$/, "markdown"],
 	[/[/+]xml$/, "xml"],
 	[/[/+-]ya?ml$/, "yaml"],
+	[/[/+-](csv|comma-separated-values)$/, "csv"],
+	[/[/-](tsv|tab-separated-values)$/, "tsv"],
+];
+
+/** For a Content-Type that names none of those formats. */
+const FORMAT_OF_PATH: [RegExp, BodyFormat][] = [
+	[/^[^?]*\.ya?ml(\?|$)/i, "yaml"],
+	[/^[^?]*\.csv(\?|$)/i, "csv"],
+	[/^[^?]*\.tsv(\?|$)/i, "tsv"],
 ];
 
 /** A body's bytes, and what is known of them. */
@@ -96,10 +105,12 @@ export async function decodeBody(raw: RawBody, plan: ResponsePlan): Promise<Body
 function formatOf(data: Buffer, { type, path = "" }: RawBody, { maxEvents }: ResponsePlan): BodyFormat {
 	const essence = type?.essence ?? "";
 	if (isHtml(data, essence)) return "html";
-	const labelled = FORMAT_OF_TYPE.find(([types]) => types.test(essence))?.[1];
-	if (labelled) return labelled;
-	if (/^[^?]*\.ya?ml(\?|$)/i.test(path)) return "yaml";
-	return maxEvents && !/^\s*[[{]/.test(data.toString("latin1", 0, 100)) ? "events" : "text";
+	const start = data.toString("latin1", 0, 100);
+	const [, labelled] =
+		FORMAT_OF_TYPE.find(([types]) => types.test(essence)) ?? FORMAT_OF_PATH.find(([paths]) => paths.test(path)) ?? [];
+	// An export that has failed, or is not ready, often answers in JSON, which would read as a header with no rows.
+	if ((labelled === "csv" || labelled === "tsv") && /^\s*(\{\s*["}]|\[\s*[[\]{"])/.test(start)) return "text";
+	return labelled ?? (maxEvents && !/^\s*[[{]/.test(start) ? "events" : "text");
 }
 
 function encodingOf({ bytes, type, cut }: RawBody): string {

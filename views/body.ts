@@ -1,11 +1,13 @@
 import type { BodyNotes } from "../request-types.ts";
 
+/** The formats that are turned into JSON for jq. */
+export type DataFormat = "xml" | "yaml" | "csv" | "tsv";
+
 /**
  * `json` is what the server labelled so, valid or not. `values` is a filter's output: valid JSON, a value a line.
  * `lines` is the output of a search.
  */
-export type BodyFormat =
-	"binary" | "text" | "html" | "markdown" | "events" | "json" | "xml" | "yaml" | "values" | "lines";
+export type BodyFormat = "binary" | "text" | "html" | "markdown" | "events" | "json" | DataFormat | "values" | "lines";
 
 /** A body at any stage after decoding. Each stage gives a new one. */
 export interface Body {

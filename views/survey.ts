@@ -1,7 +1,7 @@
 import type { BodyNotes } from "../request-types.ts";
 import { messageOf, reasonOf } from "../support/errors.ts";
 import { joinNotices } from "../support/text.ts";
-import type { Body } from "./body.ts";
+import type { Body, DataFormat } from "./body.ts";
 import { linearTask, runTask } from "./pool.ts";
 
 const MIB = 1024 * 1024;
@@ -10,9 +10,9 @@ export const mayBeJson = ({ format, data }: Body) =>
 	format === "json" || format === "values" || (format === "text" && /^\s*[[{]/.test(data.toString("latin1", 0, 1024)));
 
 /** Servers often send XML as plain text, and JSON under the label of XML or YAML. */
-export function dataFormatOf({ format, data }: Body): "xml" | "yaml" | undefined {
+export function dataFormatOf({ format, data }: Body): DataFormat | undefined {
 	const start = data.toString("latin1", 0, 1024);
-	if (format === "yaml") return format;
+	if (format === "yaml" || format === "csv" || format === "tsv") return format;
 	const isXml = format === "xml" ? !/^\s*([[{]|$)/.test(start) : format === "text" && /^\s*<\?xml\s/.test(start);
 	return isXml ? "xml" : undefined;
 }
@@ -25,19 +25,28 @@ const findErrors = linearTask(
 	() => import("./json/errors.ts"),
 );
 
+const SOAP_FAULT = { name: "the search for errors", module: new URL("./data/soap.ts", import.meta.url) };
+
 /**
- * Finds `errors` or `error` in a 2xx, where GraphQL and JSON-RPC report a failure. It is skipped if the filter names
- * that member, since the caller is then handling it.
+ * Finds a failure that a 2xx reports: `errors` or `error`, as in GraphQL and JSON-RPC, or SOAP's `Fault`. It is skipped if
+ * the filter names that member, since the caller is then handling it.
  */
 export async function errorsIn(
 	body: Body,
 	filter: string | undefined,
 	signal: AbortSignal,
 ): Promise<string | undefined> {
-	const { data } = body;
-	if (!mayBeJson(body) || !/^\s*\{/.test(data.toString("latin1", 0, 100)) || !data.includes('"error')) return undefined;
-	const found = await findErrors(data, signal).catch((error: unknown) => void reasonOf(error));
+	const found = await errorMembersOf(body, signal).catch((error: unknown) => void reasonOf(error));
 	return Object.entries(found ?? {}).find(([name]) => !new RegExp(`\\b${name}\\b`).test(filter ?? ""))?.[1];
+}
+
+/** Most bodies are ruled out by a search for the words, and are never parsed. */
+async function errorMembersOf(body: Body, signal: AbortSignal): Promise<Record<string, string>> {
+	const { data } = body;
+	if (dataFormatOf(body) === "xml")
+		return data.includes("Fault") && data.includes("Envelope") ? runTask(SOAP_FAULT, data, undefined, signal) : {};
+	const isObject = mayBeJson(body) && /^\s*\{/.test(data.toString("latin1", 0, 100));
+	return isObject && data.includes('"error') ? findErrors(data, signal) : {};
 }
 
 export const surveyJson = linearTask(

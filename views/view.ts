@@ -11,7 +11,7 @@ export interface ViewScope {
 	variables(filter: string): Promise<Record<string, unknown>>;
 	/** The secrets in a body. A view must not cut one apart, since the gate could not find its halves. */
 	secretsIn?: ((body: Body) => Promise<string[]>) | undefined;
-	/** In mode `text`, a filter gets XML or YAML as one string. */
+	/** In mode `text`, a filter gets XML, YAML or CSV as one string. */
 	isAsText?: boolean;
 	signal: AbortSignal;
 }

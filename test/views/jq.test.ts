@@ -124,7 +124,7 @@ describe("jq's input", () => {
 		[')]}\'\n{"a":1}', "application/json", ".a", '{"json":1}'],
 		['while(1);{"a":1}', "text/javascript", ".a", '{"json":1}'],
 		['{"a":1}', "text/plain", ".a", '{"json":1}'],
-		["a,b\n1,2\n", "text/csv", 'split("\\n")[1]', '{"jqInput":"text","json":"1,2"}'],
+		["a,b\n1,2\n", "text/plain", 'split("\\n")[1]', '{"jqInput":"text","json":"1,2"}'],
 		["0123", "text/plain", ".", '{"jqInput":"text","json":"0123"}'],
 		[
 			'data: {"a":1}\n\n: ping\n\ndata: one\ndata: two\n\ndata: [DONE]\n\n',
@@ -221,7 +221,7 @@ describe("a filter that names $status", () => {
 });
 
 test("a filter's error on text says that the input is one string", async () => {
-	expect((await filtered(".name", "id,name\n1,Ada\n", "text/csv")).jqError).toMatch(/\b(one|a|single) string/);
+	expect((await filtered(".name", "id,name\n1,Ada\n", "text/plain")).jqError).toMatch(/\b(one|a|single) string/);
 });
 
 test("jq's input has a notice for Infinity with no sign", async () => {

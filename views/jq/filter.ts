@@ -5,6 +5,7 @@ import { requireWhole } from "../conditions.ts";
 import { runTask } from "../pool.ts";
 import { dataFormatOf } from "../survey.ts";
 import type { ViewScope } from "../view.ts";
+import type { InputFormat } from "./input.ts";
 import type { run } from "./task.ts";
 
 const JQ = { name: "jq", module: new URL("./task.ts", import.meta.url) };
@@ -45,10 +46,15 @@ export async function runFilter(
 	// The events of a stream stand alone, so those that arrived whole can be filtered.
 	if (body && !body.isWholeEvents && body.format !== "events") requireWhole(body);
 	const isText = body && body.format !== "binary";
-	const [data, format] = isText
-		? [body.data, (!scope.isAsText && dataFormatOf(body)) || body.format.replace(/xml|yaml/, "text")]
-		: [NOTHING, "text"];
+	const [data, format] = isText ? [body.data, inputFormatOf(body, scope)] : [NOTHING, "string"];
 	const variables = asJson({ ...UNKNOWN, ...(filter.includes("$") && (await scope.variables(filter))) });
 	const outcome = await runTask<FilterResult>(JQ, data, { filter, variables, format, isCut: body?.cut }, scope.signal);
 	return { ...outcome, output: asBuffer(outcome.output) };
+}
+
+function inputFormatOf(body: Body, { isAsText }: ViewScope): InputFormat {
+	const format = dataFormatOf(body);
+	if (format) return isAsText ? "string" : format;
+	// What is labelled XML and is none may be JSON.
+	return body.format === "xml" ? "text" : body.format;
 }

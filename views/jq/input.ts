@@ -11,6 +11,9 @@ const LAST_EVENT_CUT = "the stream ends inside an event, which is left out";
 /** A JSON escape. A surrogate pair counts as one, and the group is set for a first half with no second. */
 const ESCAPE = /\\(?:ud[89ab]..\\ud[c-f]..|(ud[89ab][\da-f]{2})|.)/gi;
 
+/** `string` is one string, even if it reads as JSON. */
+export type InputFormat = BodyFormat | "string";
+
 interface JqInput {
 	input: Uint8Array;
 	/** What the body was, if it was not JSON. */
@@ -22,8 +25,10 @@ interface JqInput {
  * What jq reads of a body, and how it is to read it.
  * @param isCut Whether the body is known to be incomplete.
  */
-export async function inputOf(bytes: Uint8Array, format: BodyFormat, isCut: boolean): Promise<JqInput> {
-	if (format === "xml" || format === "yaml") return { input: await toJson(bytes, format), jqInput: format };
+export async function inputOf(bytes: Uint8Array, format: InputFormat, isCut: boolean): Promise<JqInput> {
+	if (format === "string") return { input: bytes, jqInput: "text" };
+	if (format === "xml" || format === "yaml") return { ...(await toJson(bytes, format)), jqInput: format };
+	if (format === "csv" || format === "tsv") return { ...(await toJson(bytes, format)), jqInput: "csv" };
 	if (format === "events") return eventsIn(bytes, isCut);
 	const json = withoutGuard(bytes);
 	if (format === "values" ? bytes.length > 0 : countValues(json) > 0) return { input: json };

@@ -1,7 +1,6 @@
 import { readFileSync } from "node:fs";
 import { createRequire } from "node:module";
-import type { BodyFormat } from "../body.ts";
-import { inputOf, withoutLoneSurrogates } from "./input.ts";
+import { type InputFormat, inputOf, withoutLoneSurrogates } from "./input.ts";
 import { ONE_STRING } from "./messages.ts";
 import { Sandbox } from "./sandbox.ts";
 
@@ -31,7 +30,7 @@ export async function run(
 		variables,
 		format,
 		isCut = false,
-	}: { filter: string; variables: [name: string, json: string][]; format?: BodyFormat; isCut?: boolean },
+	}: { filter: string; variables: [name: string, json: string][]; format?: InputFormat; isCut?: boolean },
 ) {
 	const { input, jqInput, notice } = format ? await inputOf(bytes, format, isCut) : { input: bytes };
 	const flags = [

@@ -33,6 +33,8 @@ function requireData(body: Body, { status }: ViewScope, readsHead: boolean): voi
 	if (status !== undefined && !isSuccess(status)) throw new Error(`not run: the status is ${status}`);
 	requireText(body);
 	if (body.format === "html") throw new Error("not run: the body is HTML, not JSON; search it with response.find");
-	if (!readsHead && body.data.length < 64 && body.data.toString().trim() === "")
+	// A table with no rows is often sent with no header either.
+	const isTable = body.format === "csv" || body.format === "tsv";
+	if (!readsHead && !isTable && body.data.length < 64 && body.data.toString().trim() === "")
 		throw new Error("not run: the body is empty");
 }
