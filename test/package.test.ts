@@ -17,6 +17,8 @@ const lock = JSON.parse(readFileSync(join(ROOT, "package-lock.json"), "utf8"));
 const production = Object.keys(lock.packages).filter(
 	(path) => path && !lock.packages[path].dev && !lock.packages[path].optional && existsSync(join(ROOT, path)),
 );
+/** Each install has a new path, so what is compiled from it is of no use to a later run. */
+const ownCache = { XDG_CACHE_HOME: scratchFolder(), NODE_COMPILE_CACHE: scratchFolder() };
 let tarball = "";
 let packed = [];
 
@@ -61,6 +63,7 @@ async function registryEnvironment() {
 	const quiet = { npm_config_audit: "false", npm_config_fund: "false", npm_config_update_notifier: "false" };
 	return {
 		...piEnvironment(registry, home),
+		...ownCache,
 		PATH: `${dirname(process.execPath)}:${process.env.PATH}`,
 		npm_config_registry: registry.url,
 		...quiet,
@@ -114,7 +117,7 @@ async function expectItWorks(host, options) {
 		{ url: `${server.url}/events`, response: { maxEvents: 1 } },
 		{ url: `${server.url}/pdf`, response: { mode: "markdown", find: "needle" } },
 	];
-	const { results, stderr, requests } = await runPi(host, [calls], { cwd, ...options });
+	const { results, stderr, requests } = await runPi(host, [calls], { cwd, env: ownCache, ...options });
 	expect(stderr).toBe("");
 	expect(results.map((text) => JSON.parse(text).body)).toMatchObject([
 		{ json: 1 },
@@ -135,18 +138,24 @@ test("the tarball holds the reference, and no tests or keys", () => {
 	expect(packed.filter((path) => /PRIVATE KEY-----\s+\w{40}/.test(readFileSync(join(ROOT, path), "utf8")))).toEqual([]);
 });
 
-describe.each(HOSTS)("in Pi $version", { timeout: 300_000 }, (host) => {
-	test("the tarball works with production dependencies only", async () => {
-		const folder = scratchFolder();
+describe("the tarball works with production dependencies only", { timeout: 300_000 }, () => {
+	const folder = scratchFolder();
+
+	beforeAll(async () => {
 		writeFileSync(join(folder, "package.json"), "{}");
 		const install = await runCommand("npm", ["install", "--omit=dev", tarball], {
 			cwd: folder,
 			env: await registryEnvironment(),
 		});
 		expect(install).toMatchObject({ exitCode: 0 });
-		await expectItWorks(host, { extensions: [join(folder, "node_modules/@evalexp/pi-http")] });
 	});
 
+	test.each(HOSTS)("in Pi $version", async (host) => {
+		await expectItWorks(host, { extensions: [join(folder, "node_modules/@evalexp/pi-http")] });
+	});
+});
+
+describe.each(HOSTS)("in Pi $version", { timeout: 300_000 }, (host) => {
 	test("pi install from a git URL works", async () => {
 		const env = await registryEnvironment();
 		const install = await runCommand(process.execPath, [host.cli, "install", await serveRepository(env)], {

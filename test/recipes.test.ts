@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { beforeEach, expect, test } from "vitest";
 import { startServer } from "../test-server.ts";
 import { call, cwd, read, write } from "./support/harness.ts";
-import { ROOT, runCommand } from "./support/pi.ts";
+import { ROOT, runCommand, SHARED_CACHE } from "./support/pi.ts";
 import { scratchFolder } from "./support/scratch.ts";
 
 const PASSWORDS = { alice: "alice-pass-1", bob: "bob-pass-22" };
@@ -104,7 +104,7 @@ const RECIPES = {
 	async "From a shell or CI"(title) {
 		const home = scratchFolder();
 		symlinkSync(join(ROOT, "cli/pi-http.js"), join(home, "pi-http"));
-		const env = { PATH: `${home}:${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home };
+		const env = { PATH: `${home}:${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home, ...SHARED_CACHE };
 		const { stdout, exitCode } = await runCommand("sh", ["-c", blockOf(title)], { cwd, env });
 		expect([JSON.parse(stdout).body.json, exitCode]).toEqual(["1.2", 0]);
 	},

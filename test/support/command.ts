@@ -3,18 +3,15 @@ import { once } from "node:events";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
-import { ROOT } from "./pi.ts";
+import { ROOT, SHARED_CACHE } from "./pi.ts";
 import { scratchFolder } from "./scratch.ts";
 
 export const COMMAND = join(ROOT, "cli/pi-http.js");
 
-/** The command compiles itself on its first start, so the tests of a file share the result. */
-const cache = scratchFolder();
-
 export const commandEnvironment = (more) => ({
 	PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
 	HOME: scratchFolder(),
-	XDG_CACHE_HOME: cache,
+	XDG_CACHE_HOME: SHARED_CACHE.XDG_CACHE_HOME,
 	...more,
 });
 

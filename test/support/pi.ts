@@ -9,6 +9,11 @@ import { scratchFolder } from "./scratch.ts";
 
 export const ROOT = dirname(fileURLToPath(new URL("../../package.json", import.meta.url)));
 
+const CACHE = join(ROOT, "node_modules/.cache/tests");
+
+/** All that the tests start share their compiled code, since compiling takes seconds. It is renewed when a source changes. */
+export const SHARED_CACHE = { XDG_CACHE_HOME: CACHE, NODE_COMPILE_CACHE: join(CACHE, "node") };
+
 /** Both hosts own the `pi` command, so each is called by its path. */
 export const HOSTS = ["@mariozechner/pi-coding-agent", "@earendil-works/pi-coding-agent"].map((name) => {
 	const folder = join(ROOT, "node_modules", name);
@@ -61,7 +66,13 @@ export function piEnvironment(model, home = scratchFolder()) {
 		models: [{ id: "scripted", input: ["text", "image"], contextWindow: 1_000_000 }],
 	};
 	writeFileSync(join(home, "models.json"), JSON.stringify({ providers: { scripted } }));
-	return { PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home, PI_CODING_AGENT_DIR: home, PI_OFFLINE: "1" };
+	return {
+		PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
+		HOME: home,
+		PI_CODING_AGENT_DIR: home,
+		PI_OFFLINE: "1",
+		...SHARED_CACHE,
+	};
 }
 
 /** The real curl, with no configuration file and no proxy variables. */
