@@ -137,6 +137,8 @@ async function play(given, lane) {
 		assert(got.equals(body), "a wrong body was taken for a whole one");
 }
 
+const hasPartialFile = () => readdirSync(cwd, { recursive: true }).some((name) => name.endsWith(".tmp"));
+
 async function playAll(count, round) {
 	const queue = await fc.sample(fc.noBias(scripts), { numRuns: count, seed: seed * 10 + round });
 	const lanes = Array.from({ length: AT_ONCE }, async (_, lane) => {
@@ -145,6 +147,8 @@ async function playAll(count, round) {
 		}
 	});
 	await Promise.all(lanes);
+	// A call that is cut short may return before its file is closed and removed, which on a busy disk takes seconds.
+	for (let waitedMs = 0; hasPartialFile() && waitedMs < HUNG_MS; waitedMs += 100) await sleep(100);
 	await sleep(300);
 	for (let pass = 0; pass < 3; pass++) await sleep(10).then(() => gc());
 	const { heapUsed, external } = process.memoryUsage();
@@ -172,4 +176,4 @@ console.log(
 if (after.descriptors > before.descriptors) faults.push("descriptors leaked");
 if (after.workers > MAX_WORKERS) faults.push("Workers leaked");
 if (after.heapMiB > before.heapMiB + 8) faults.push("the heap grew");
-finish(readdirSync(cwd, { recursive: true }).some((name) => name.endsWith(".tmp")) && "a partial file was left");
+finish(hasPartialFile() && "a partial file was left");
