@@ -102,10 +102,12 @@ async function answer(request, response) {
 	response.writeHead(200, { ...headers, "content-length": body.length }).end(body);
 }
 
-const servers = [await startServer(answer, { early: true }), await startServer(answer, { early: true, tls: true })];
+// With its usual curves, Node asks some builds of curl for a second key share, which costs them a round trip more.
+const anyCurve = { ecdhCurve: "X25519:P-256:P-384:P-521" };
+const servers = await Promise.all([false, true, anyCurve].map((tls) => startServer(answer, { early: true, tls })));
 setInterval(() => {
 	for (const { requests } of servers) requests.length = 0;
 }, 200);
 process.on("disconnect", () => process.exit());
-const far = await startDelayingProxy(servers[1].port);
+const far = await startDelayingProxy(servers[2].port);
 process.send({ http: servers[0].url, https: servers[1].url, farHttps: far.url, ca: ca.cert });

@@ -282,7 +282,9 @@ describe("idle connections", () => {
 
 	test("do not keep a write from a server that serves one connection at a time", async () => {
 		const { url } = await startOneAtATimeServer();
-		expect(statusesOf(await call({ url, chain: [{ url, method: "POST", timeoutMs: 4000 }] }))).toEqual([200, 200]);
+		expect(statusesOf(await call({ url, chain: [{ url, method: "POST", delayMs: 400, timeoutMs: 4000 }] }))).toEqual([
+			200, 200,
+		]);
 	});
 
 	test("nor the rows that wait behind them", async () => {
