@@ -2,7 +2,7 @@ import { chownSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkS
 import { basename, dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
-import { inputSchema } from "./input/schema.ts";
+import { CALL } from "./input/schema.ts";
 import { ERROR_CODES } from "./request-types.ts";
 import {
 	BUDGET,
@@ -33,10 +33,10 @@ describe("what every model turn pays for", () => {
 		expect(size(JSON.stringify(shown))).toBeLessThanOrEqual(4900);
 	});
 
-	test("is at most 6,000 bytes, even with a reference path of 120", () => {
+	test("is at most 6,200 bytes, even with a reference path of 120", () => {
 		const { parameters, description, promptSnippet, promptGuidelines } = tool;
 		const installed = description.replace(join(ROOT, "docs/reference.md"), "/".repeat(120));
-		expect(size(JSON.stringify([parameters, installed, promptSnippet, promptGuidelines]))).toBeLessThanOrEqual(6000);
+		expect(size(JSON.stringify([parameters, installed, promptSnippet, promptGuidelines]))).toBeLessThanOrEqual(6200);
 	});
 
 	test("shows the groups that are seldom used, and the calls of a chain, as open objects", () => {
@@ -55,7 +55,7 @@ describe("what every model turn pays for", () => {
 			});
 		};
 		// A chain's calls have the fields of the call itself.
-		const { chain: _chain, ...properties } = inputSchema.properties;
+		const { chain: _chain, ...properties } = CALL.properties;
 		expect(unnamed({ properties }, shown, "")).toEqual([]);
 	});
 

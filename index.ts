@@ -1,13 +1,14 @@
 import type { ExtensionAPI, ToolDefinition } from "@mariozechner/pi-coding-agent";
+import { TurnArguments } from "./adapter/arguments.ts";
 import { hostOf, settingsPath } from "./adapter/host.ts";
 import { type RenderedDetails, rememberForError, renderCall, renderResult } from "./adapter/render.ts";
 import { annotations, describeTool, promptGuidelines, promptSnippet } from "./agent-guidance.ts";
 import type { Client } from "./client/client.ts";
-import { settingsAtStart } from "./client/settings-at.ts";
 import { outputSchema } from "./input/output-schema.ts";
-import { checkInput, loginsIn } from "./input/read.ts";
+import type { HttpInput } from "./input/schema.ts";
 import { shownSchema } from "./input/shown-schema.ts";
 import type { Progress, Settings } from "./request-types.ts";
+import { settingsAtStart } from "./settings/at.ts";
 import { Fault } from "./support/errors.ts";
 import { lazy } from "./support/lazy.ts";
 import { refusalText } from "./support/tool-error.ts";
@@ -26,22 +27,13 @@ async function startClient(): Promise<Client> {
 	return new Client();
 }
 
-/** Pi's own check would coerce faulty arguments (null to "null", 3.9 to 3), or echo them with their credentials. */
-function prepareArguments(args: unknown): object {
-	const { input, issues } = checkInput(args);
-	if (issues.list.length === 0) return input;
-	// A faulty login must still reach the client's queue, so that the writes behind it are not sent. It is wrapped to get
-	// past Pi's own check, and the client then refuses it.
-	if (loginsIn(input).length > 0) return { url: "", faulty: args };
-	throw new Error(refusalText(issues.toFault()));
-}
-
 /** Pi 1.x reads these, and Pi 0.73 ignores them. */
 const forScripts = { outputSchema, annotations };
 
 function defineTool(
 	{ secrets }: Settings,
 	loadClient: () => Promise<Client>,
+	turn: TurnArguments,
 ): ToolDefinition<typeof shownSchema, RenderedDetails> {
 	return {
 		name: "http",
@@ -51,9 +43,10 @@ function defineTool(
 		promptGuidelines,
 		parameters: shownSchema,
 		...forScripts,
-		prepareArguments,
+		prepareArguments: turn.prepare,
 
 		async execute(toolCallId, params, signal, onUpdate, context) {
+			const { args, refusedBefore } = turn.take(params as HttpInput);
 			// Every call awaits this one promise, so the calls reach the client's queue in the model's order.
 			const client = await loadClient();
 			const onProgress = onUpdate && ((progress: Progress) => onUpdate({ content: [], details: { progress } }));
@@ -63,11 +56,7 @@ function defineTool(
 				image,
 				details = {},
 				forScript,
-			} = await client.call(Reflect.get(Object(params), "faulty") ?? params, {
-				...hostOf(context),
-				signal,
-				onProgress,
-			});
+			} = await client.call(args, { ...hostOf(context), signal, onProgress }, refusedBefore);
 			// Only a thrown error is marked as one on every Pi.
 			if (isError) {
 				rememberForError(toolCallId, details);
@@ -102,7 +91,10 @@ export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> 
 			throw new Error(refusalText(cause));
 		}
 	});
-	const tool = defineTool(settings, loadClient);
+	const turn = new TurnArguments();
+	pi.on("turn_start", () => turn.beginTurn());
+	pi.on("turn_end", () => turn.endTurn());
+	const tool = defineTool(settings, loadClient, turn);
 	pi.registerTool({ ...tool, ...(settings.deferred && { exposure: "deferred" }) });
 	if (settings.deferred) {
 		pi.on("session_start", () => {

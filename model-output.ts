@@ -11,8 +11,12 @@ import { MAX_CONTENT_BYTES } from "./support/limits.ts";
 import { saveResultFile } from "./support/results-folder.ts";
 import { errorText, refusalText } from "./support/tool-error.ts";
 
-export const refusedOutcome = (cause: unknown, { outputBudget }: Audience, mayBeSent = false): Outcome => ({
-	text: refusalText(cause, outputBudget, mayBeSent),
+export const refusedOutcome = (
+	cause: unknown,
+	{ outputBudget }: Audience,
+	facts?: Parameters<typeof refusalText>[2],
+): Outcome => ({
+	text: refusalText(cause, outputBudget, facts),
 	isError: true,
 	hasFailed: true,
 	isRefusal: cause instanceof Fault && !isAbort(cause),

@@ -157,6 +157,7 @@ export interface HttpResult extends Repeats {
 	headersOmitted?: number;
 	droppedHeaders?: string[];
 	uploadIncomplete?: true;
+	expectFailed?: true;
 	notice?: string;
 	captured?: string[];
 	captureError?: string;

@@ -1,124 +1,102 @@
-import { captureRequestsOf, type HttpInput } from "./input/schema.ts";
+import { captureRequestsOf } from "./input/schema.ts";
 import { metClosedConnection, Transport } from "./pi-transport.ts";
-import type { CallContext, Place } from "./request/context.ts";
+import { judge } from "./request/expect.ts";
 import { describeFailure } from "./request/failure.ts";
-import { finish } from "./request/finish.ts";
+import { finish, type Handover } from "./request/finish.ts";
 import { gateEvent } from "./request/gate/screen.ts";
-import type { Handover } from "./request/job-context.ts";
 import { Journal } from "./request/journal.ts";
 import { Keeper } from "./request/keeper.ts";
-import { type CallPlan, type RequestPlan, timeLimitOf } from "./request/plan/call.ts";
-import { type Preparation, prepare } from "./request/prepare.ts";
+import { type RequestPlan, type SourcePlan, timeLimitOf } from "./request/plan/call.ts";
 import type { Report } from "./request/report.ts";
 import { scopeOf } from "./request/scope.ts";
-import { redactorFor, toHideIn } from "./request/secrecy.ts";
+import { redactorOf } from "./request/secrecy.ts";
+import { stepsFor } from "./request/steps/choose.ts";
 import type { Watcher } from "./request/steps/repeat.ts";
-import type { FileLock } from "./request-types.ts";
+import { readPatiently } from "./request/steps/retry-after.ts";
+import type { Step } from "./request/steps/step.ts";
+import type { Request } from "./request/transcript.ts";
 import type { Reply } from "./response/reply.ts";
-import { openSavedBody } from "./response/saved-bodies.ts";
+import { openSource } from "./response/sources.ts";
 import { ResponseReader } from "./response-body.ts";
 import { Deadline } from "./support/deadline.ts";
-import { Fault } from "./support/errors.ts";
+import { Fault, orUndefined } from "./support/errors.ts";
 import { impatient } from "./support/file-lock.ts";
-import type { HopRecord, HopResponse, Proposal } from "./support/hop.ts";
-import { lazy } from "./support/lazy.ts";
-import { msSince, pause, unlessAborted } from "./support/time.ts";
-
-const loadSession = lazy(() => import("./request/session/session.ts"));
+import type { AnsweredHop, Hop, HopRecord, HopResponse, Proposal } from "./support/hop.ts";
+import { Hold, msSince, pause } from "./support/time.ts";
+import { isWrite } from "./support/writes.ts";
 
 const PROGRESS_EVERY_MS = 100;
 const QUICK_CALL_MS = 250;
 
-/**
- * Waits for the call's turn, which counts towards its timeout. The clock then stops while the call is prepared, since a
- * secret's command may ask the user for something.
- */
-async function waitInQueue({ turn }: Place, deadline: Deadline): Promise<void> {
-	deadline.signal.throwIfAborted();
-	if (!turn) return;
-	deadline.start();
-	await unlessAborted(turn, deadline.signal).catch((fault: Fault) => {
-		throw fault.code === "HTTP_TIMEOUT"
-			? new Fault(fault.code, `${fault.message}, in the wait for an earlier call`)
-			: fault;
-	});
-	deadline.stop();
+/** What the hops of one request are sent with. */
+interface Sender {
+	plan: RequestPlan;
+	steps: Step[];
+	transport: Transport;
 }
 
-/** For a job, which waits once for all of its calls, within the time of its first. */
-export function awaitTurn(first: HttpInput, { place, signal }: CallContext): Promise<void> {
-	const deadline = new Deadline(() => "prepare", signal, timeLimitOf(first));
-	return waitInQueue(place, deadline).finally(() => deadline.dispose());
-}
-
-/** One call, from its place in the queue to its report. Always end with `close`, once the report has been used. */
+/** One request, from its plan to its report. Always end with `close`, once the report has been used. */
 export class Call {
-	readonly #input: HttpInput;
-	readonly #call: Preparation;
+	readonly #request: Request;
 	readonly #journal = new Journal();
-	readonly #withFileLock: FileLock;
+	readonly #deadline: Deadline;
+	readonly #keeper: Keeper;
 	readonly #reader: ResponseReader;
 	#transport: Transport | undefined;
-	#plan: CallPlan | undefined;
 	#progress: NodeJS.Timeout | undefined;
-	#hasEnded = false;
 
-	constructor(input: HttpInput, context: CallContext) {
-		const deadline = new Deadline(() => this.#journal.phase, context.signal, timeLimitOf(input), context.job?.waitedMs);
-		this.#input = input;
-		this.#call = { context, deadline };
-		this.#withFileLock = impatient(context.withFileLock, deadline.signal);
-		this.#reader = new ResponseReader(deadline, this.#withFileLock);
+	constructor(request: Request) {
+		const { input, context, role } = request;
+		this.#request = request;
+		this.#deadline = new Deadline(() => this.#journal.phase, context.signal, timeLimitOf(input), role.waitedMs);
+		const withFileLock = impatient(context.withFileLock, this.#deadline.signal);
+		this.#keeper = new Keeper(request, withFileLock);
+		this.#reader = new ResponseReader(this.#deadline, withFileLock);
 	}
 
 	/** A failure is reported too. This rejects only if a part of the tool cannot be loaded. */
 	async run(): Promise<{ report: Report; handover: Handover }> {
-		const [input, call, journal] = [this.#input, this.#call, this.#journal];
-		const { context, deadline } = call;
-		this.#progress = this.#reportProgress();
-		const keeper = new Keeper(input, call, this.#withFileLock);
+		const [journal, { signal }] = [this.#journal, this.#deadline];
 		const end = (reply: Reply) =>
-			finish({ ...call, input, plan: this.#plan, reply, journal, diagnostics: this.#transport?.diagnostics }, keeper);
+			finish({ ...this.#request, reply, journal, signal, diagnostics: this.#transport?.diagnostics }, this.#keeper);
+		this.#progress = this.#reportProgress();
 		try {
-			const slot = context.job ? context.job.session : input.session && context.store.session(input.session);
-			if (slot) call.session = new (await loadSession()).Session(slot, input);
-			await waitInQueue(context.place, deadline);
-			const plan = await prepare(input, call);
-			this.#plan = plan;
-			if (plan.delayMs > 0) {
-				journal.beginDelay(plan.delayMs);
-				await pause(plan.delayMs, deadline.signal);
-			}
-			deadline.start();
-			return await end(await this.#obtain(plan, keeper));
+			return await end(await this.#obtain());
 		} catch (failure) {
 			return await end(this.#failed(failure));
 		} finally {
-			this.#hasEnded = true;
-			keeper.leave();
+			clearInterval(this.#progress);
+			this.#keeper.leave();
 		}
 	}
 
-	/** Frees the memory slot of a large body, stops the clocks and hangs up. */
+	/** Frees the memory slot of a large body, stops the clock, and ends a hop that is still in flight. */
 	close(): void {
 		this.#reader.release();
-		// This takes a tenth of a small call's time, so the result is handed over first.
-		setImmediate(() => {
-			clearInterval(this.#progress);
-			this.#call.deadline.dispose();
-			this.#transport?.hangUp();
-		});
+		this.#deadline.dispose();
+		this.#transport?.hangUp();
 	}
 
-	async #obtain(plan: CallPlan, keeper: Keeper): Promise<Reply> {
-		const { context, deadline, session } = this.#call;
-		const { signal } = deadline;
-		if ("savedBody" in plan) {
-			if (session?.state) session.keepInput(session.state.origin, undefined, []);
-			if (captureRequestsOf(this.#input).length === 0) keeper.leave();
-			await this.#reader.makeRoomFor(plan.savedBody.size);
-			return { body: await openSavedBody(plan.savedBody, plan.response) };
+	async #obtain(): Promise<Reply> {
+		const { plan, refusal } = this.#request;
+		if (!plan) throw refusal;
+		if (plan.delayMs > 0) {
+			this.#journal.beginDelay(plan.delayMs);
+			await pause(plan.delayMs, this.#deadline.signal);
 		}
+		this.#deadline.start();
+		if ("source" in plan) return this.#readSource(plan);
+		return this.#keeper.afterBody(await this.#send(plan), this.#deadline.signal);
+	}
+
+	async #readSource({ source, response }: SourcePlan): Promise<Reply> {
+		this.#keeper.beforeSource();
+		await this.#reader.makeRoomFor(source.size);
+		return { body: await openSource(source, response) };
+	}
+
+	async #send(plan: RequestPlan): Promise<Reply> {
+		const [{ context, role }, deadline] = [this.#request, this.#deadline];
 		const transport = new Transport(
 			context.connections,
 			plan.connection,
@@ -126,90 +104,91 @@ export class Call {
 			plan.response.details === "diagnostic",
 		);
 		this.#transport = transport;
-		setImmediate(() => this.#warmUpRedactor(plan).catch(() => {}));
-		const attempt = async (first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply> => {
-			try {
-				const hops = this.#followHops(first, plan, transport, keeper, silenceMs);
-				const response = await hops.finally(() => keeper.afterAttempt(plan, this.#journal));
-				return await this.#reader.read(response, plan.response, watch?.(response.record));
-			} catch (failure) {
-				return this.#failed(failure);
-			}
-		};
-		if (!plan.repeat) return keeper.afterBody(await attempt({ reason: "first", hop: plan.firstHop }), signal);
+		const sender = { plan, transport, steps: await stepsFor(plan, this.#request, deadline) };
+		const repeat = plan.repeat ?? (role.row && !isWrite(plan.firstHop) ? readPatiently : undefined);
+		if (!repeat) return this.#attempt(sender, { reason: "first", hop: plan.firstHop });
 
-		const reply = await plan.repeat(plan.firstHop, {
+		const reply = await repeat(plan.firstHop, {
 			// Release the memory slot between attempts, so that other calls can use it.
-			attempt: (...args) => attempt(...args).finally(() => this.#reader.release()),
+			attempt: (...args) => this.#attempt(sender, ...args).finally(() => this.#reader.release()),
 			remainingMs: () => deadline.remainingMs,
-			hangUp: () => transport.hangUp(),
-			scopeOf: (record, page) => scopeOf(record, plan, signal, context.job?.values, page),
+			rateLimit: role.row?.rateLimit ?? new Hold(),
+			scopeOf: (record, page) => scopeOf(record, plan, deadline.signal, role, page),
 			describe: (failure) => describeFailure(failure, this.#journal, plan.connection),
-			signal,
+			signal: deadline.signal,
 		});
 		await this.#reader.makeRoomFor(reply.body?.data.length ?? 0);
-		return keeper.afterBody(reply, signal);
+		return reply;
+	}
+
+	/** A request with its redirects, and the body of the last. It never rejects. */
+	async #attempt(sender: Sender, first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply> {
+		const { plan } = sender;
+		try {
+			const hops = this.#followHops(sender, first, silenceMs);
+			const response = await hops.finally(() => this.#keeper.afterAttempt(plan, this.#journal));
+			const mayBeSaved = (record: AnsweredHop) => this.#isExpected(record, plan);
+			return await this.#reader.read(response, plan.response, { eventTest: watch?.(response.record), mayBeSaved });
+		} catch (failure) {
+			return this.#failed(failure);
+		}
+	}
+
+	async #isExpected(record: AnsweredHop, plan: RequestPlan): Promise<boolean> {
+		const { expect } = plan.response;
+		const scope = scopeOf(record, plan, this.#deadline.signal, this.#request.role);
+		return !expect || (await judge(expect, undefined, scope, false)).holds;
 	}
 
 	/** Sends a hop, and each that a step then proposes, and gives the last response with its body unread. */
-	async #followHops(
-		first: Proposal,
-		plan: RequestPlan,
-		transport: Transport,
-		keeper: Keeper,
-		silenceMs?: number,
-	): Promise<HopResponse> {
+	async #followHops({ plan, steps, transport }: Sender, first: Proposal, silenceMs?: number): Promise<HopResponse> {
 		const hops: HopRecord[] = [];
 		for (let proposal = first; ; ) {
 			let { hop } = proposal;
-			for (const step of plan.steps) if (step.before) hop = await step.before({ ...proposal, hop }, hops);
-			const send = (needsNewConnection: boolean) => {
-				const record = this.#journal.add(proposal, hop);
-				const giveUp = () =>
-					transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
-				const silence = silenceMs && setTimeout(giveUp, silenceMs);
-				return transport.send(record, needsNewConnection).finally(() => clearTimeout(silence));
-			};
+			for (const step of steps) if (step.before) hop = await step.before({ ...proposal, hop }, hops);
+			const send = (needsNewConnection: boolean) =>
+				this.#sendHop(transport, proposal, hop, needsNewConnection, silenceMs);
 			const response = await send(false).catch((error) =>
 				metClosedConnection(error) ? send(true) : Promise.reject(error),
 			);
 			const { record } = response;
 			hops.push(record);
-			plan.cookies.receive(record.hop, response.record.head.headers);
-			if (this.#call.session) await keeper.keepCookies(plan);
+			plan.cookies.receive(record.hop, record.head.headers);
+			await this.#keeper.keepCookies(plan);
 
 			let next: Proposal | undefined;
-			for (const step of plan.steps) if (step.after) next ??= await step.after(response.record, hops);
+			for (const step of steps) if (step.after) next ??= await step.after(record, hops);
 			if (!next) return response;
 			response.cancel();
 			proposal = next;
 		}
 	}
 
+	#sendHop(transport: Transport, proposal: Proposal, hop: Hop, needsNewConnection: boolean, silenceMs?: number) {
+		const record = this.#journal.add(proposal, hop);
+		const giveUp = () =>
+			transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
+		const silence = silenceMs && setTimeout(giveUp, silenceMs);
+		return transport.send(record, needsNewConnection).finally(() => clearTimeout(silence));
+	}
+
 	#failed(failure: unknown): Reply {
 		return { record: this.#journal.lastAnswer, failure };
 	}
 
-	/** The first use of a redactor loads its code and builds its tables, which is best done in the wait for the server. */
-	async #warmUpRedactor(plan: RequestPlan): Promise<void> {
-		(await this.#redactor()).redactFields(plan.firstHop.headers);
-	}
-
-	#redactor() {
-		return redactorFor(this.#call, toHideIn(this.#call, this.#plan));
-	}
-
 	#reportProgress(): NodeJS.Timeout | undefined {
-		const { onProgress } = this.#call.context;
-		if (!onProgress) return undefined;
-		const report = async () => {
+		const { input, context, role } = this.#request;
+		const { onProgress } = context;
+		// A login's reply is withheld, and so are its events.
+		const showsEvents = captureRequestsOf(input).length === 0 && !role.givesCredential;
+		const report = () => {
 			const { progress, startedAt, records } = this.#journal;
 			if (!progress || msSince(startedAt) < QUICK_CALL_MS) return;
-			// A login's reply is withheld, and so are its events.
-			const tail = captureRequestsOf(this.#input).length === 0 && records.at(-1)?.tail;
-			const event = tail && gateEvent(tail, await this.#redactor());
-			if (!this.#hasEnded) onProgress({ ...progress, ...(event && { event }) });
+			const tail = showsEvents && records.at(-1)?.tail;
+			const event = tail && gateEvent(tail, redactorOf(this.#request));
+			onProgress?.({ ...progress, ...(event && { event }) });
 		};
-		return setInterval(() => report().catch(() => {}), PROGRESS_EVERY_MS);
+		// What a timer throws would end the host's process.
+		return onProgress && setInterval(() => orUndefined(report), PROGRESS_EVERY_MS);
 	}
 }

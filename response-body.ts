@@ -11,7 +11,7 @@ import { STREAM_TYPE } from "./response/stream-tail.ts";
 import { decodeBody } from "./response/text.ts";
 import type { Deadline } from "./support/deadline.ts";
 import { headerValue, isSuccess, parseContentType } from "./support/headers.ts";
-import type { HopResponse } from "./support/hop.ts";
+import type { AnsweredHop, HopResponse } from "./support/hop.ts";
 import { Turns } from "./support/turns.ts";
 
 export { isCharset } from "./response/text.ts";
@@ -20,6 +20,13 @@ const STATUSES_WITH_NO_BODY = new Set([204, 205, 304]);
 
 /** Decoding, filtering and redacting each copy a body, so over all calls only two large bodies have a memory slot at once. */
 const largeBodyTurns = new Turns(2);
+
+/** What the call wants to know before the reading ends. */
+interface Tests {
+	eventTest: EventTest | undefined;
+	/** Whether a response that looks like the file is the one that the call expects. */
+	mayBeSaved(record: AnsweredHop): Promise<boolean>;
+}
 
 /** Reads a call's responses, each into a download or a decoded body. */
 export class ResponseReader {
@@ -32,12 +39,12 @@ export class ResponseReader {
 		this.#withFileLock = withFileLock;
 	}
 
-	async read(response: HopResponse, plan: ResponsePlan, eventTest?: EventTest): Promise<Reply> {
+	async read(response: HopResponse, plan: ResponsePlan, { eventTest, mayBeSaved }: Tests): Promise<Reply> {
 		const { record } = response;
 		const { status, headers } = record.head;
 		const { signal } = this.#deadline;
 		const notice = status === 200 && rangeAskedIn(record) ? "the server ignored the range, and sent it all" : undefined;
-		if (plan.download && !plan.download.savesOutput && isTheFile(record)) {
+		if (plan.download && !plan.download.savesOutput && isTheFile(record) && (await mayBeSaved(record))) {
 			record.phase = "download";
 			return { record, notice, download: await saveDownload(response, plan.download, this.#withFileLock, signal) };
 		}

@@ -1,8 +1,8 @@
 import type { ExtensionCommandContext } from "@mariozechner/pi-coding-agent";
 import { curlCommands } from "../cli/curl.ts";
 import { keptFiles } from "../client/kept-files.ts";
-import { settingsAt } from "../client/settings-at.ts";
 import { inert } from "../output/screen-text.ts";
+import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
 import { findProjectFile, saveProjectFile } from "../support/results-folder.ts";
 

@@ -1,11 +1,11 @@
 // One request as a curl command. Its URL, headers and body come from the code that plans the tool's own request.
 import { relative } from "node:path";
-import { type HttpInput, methodOf } from "../input/schema.ts";
+import type { Field } from "../input/fields.ts";
+import { type AuthInput, CALL, type HttpInput, methodOf } from "../input/schema.ts";
 import { checkRequestLine, DEFAULT_REDIRECTS, planUrl } from "../request/plan/call.ts";
 import { METHODS_WITH_A_BODY, planHeaders } from "../request/plan/headers.ts";
 import { savesOutput } from "../request/plan/response.ts";
 import { buildBody } from "../request-body.ts";
-import type { Pair } from "../request-types.ts";
 import { fromWire, headerValue, isNamed } from "../support/headers.ts";
 import type { BodySource } from "../support/hop.ts";
 import type { Issues } from "../support/issues.ts";
@@ -18,7 +18,7 @@ const LONGEST_ARGUMENT = 32 * 1024;
 interface Writer {
 	cwd: string;
 	words: ShellWords;
-	secretHeaders: ReadonlySet<Pair>;
+	fieldsWithSecrets: string[];
 	notes: Set<string>;
 	issues: Issues;
 }
@@ -26,8 +26,23 @@ interface Writer {
 /** A flag and its value. A flag whose value is `undefined` or `false` is left out, and one with `true` stands alone. */
 type Option = [flag: string, value: string | number | boolean | undefined];
 
+const user = ({ username = "", password = "" }: AuthInput): Option => ["--user", `${username}:${password}`];
+
+/** curl itself must encode or sign these, since the password may be a variable. Any other is a header as the tool writes it. */
+const AUTH_OPTIONS: Record<AuthInput["type"], ((auth: AuthInput) => Option[]) | undefined> = {
+	basic: (auth) => [user(auth)],
+	digest: (auth) => [user(auth), ["--digest", true]],
+	aws: (auth) => [
+		user(auth),
+		["--aws-sigv4", `aws:amz:${auth.region}:${auth.service}`],
+		["--header", auth.token && `X-Amz-Security-Token: ${auth.token}`],
+	],
+	bearer: undefined,
+	none: undefined,
+};
+
 export function curlLine(input: HttpInput, writer: Writer): string | undefined {
-	const { cwd, words, secretHeaders, issues } = writer;
+	const { cwd, words, fieldsWithSecrets, issues } = writer;
 	const { auth, cookies, transfer, headers: given = [] } = input;
 	// curl would save the unfiltered response under the name that was meant for a filter's output.
 	const download = savesOutput(input) ? undefined : input.download;
@@ -37,8 +52,7 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 	// The files are not looked at, since the command may be for another machine.
 	const openFile = (path: string) => ({ path: relative(cwd, path).replace(/^-/, "./-"), size: 1 });
 	const body = input.body && buildBody(input.body, headerValue(given, "content-type"), { cwd, issues, openFile });
-	// curl itself must encode or sign these, since the password may be a variable.
-	const isCurlsAuth = auth && /basic|digest|aws/.test(auth.type);
+	const authOptions = auth && AUTH_OPTIONS[auth.type]?.(auth);
 	// A variable may stand for all of the cookies, which the check of cookies.value would refuse.
 	const own = given.find((header) => isNamed(header, "cookie"));
 	const cookie = cookies?.value && { name: "Cookie", value: own ? `${own.value}; ${cookies.value}` : cookies.value };
@@ -46,11 +60,14 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 		...(cookie ? [cookie] : []),
 		...given.filter((header) => !isNamed(header, "content-length") && !(cookie && header === own)),
 	];
+	const withSecrets = given.flatMap((header, index) =>
+		fieldsWithSecrets.includes(`headers[${index}].value`) ? `headers[${headers.indexOf(header)}].value` : [],
+	);
 	const planned = planHeaders(
-		{ ...input, headers, auth: isCurlsAuth ? undefined : auth, cookies: undefined },
+		{ ...input, headers, auth: authOptions ? undefined : auth, cookies: undefined },
 		method,
 		body,
-		secretHeaders,
+		withSecrets,
 		issues,
 	);
 	if (!url) return undefined;
@@ -65,10 +82,7 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 		["--header", data !== undefined && headerValue(planned, "content-type") === undefined && "Content-Type:"],
 		["--header", (pipe !== "" || (body?.length ?? 0) > 1024 || body?.readsFiles) && "Expect:"],
 		...(data ? [data] : []),
-		["--user", isCurlsAuth && `${auth.username ?? ""}:${auth.password ?? ""}`],
-		["--digest", auth?.type === "digest"],
-		["--aws-sigv4", auth?.type === "aws" && `aws:amz:${auth.region}:${auth.service}`],
-		["--header", auth?.type === "aws" && auth.token && `X-Amz-Security-Token: ${auth.token}`],
+		...(authOptions ?? []),
 		["--cookie", cookies?.file && !cookies.file.includes("=") && asFile(cookies.file)],
 		["--cookie-jar", cookies?.jarPath && asFile(cookies.jarPath)],
 		["--compressed", transfer?.decompress ?? headerValue(planned, "accept-encoding") !== "identity"],
@@ -78,7 +92,7 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 			writer,
 		),
 		...connectionOptions(input, url.site),
-		["--request-target", input.requestTarget],
+		...markedOptions(input, CALL),
 		["--path-as-is", /\/\.\.?(\/|\?|$)/.test(url.path)],
 		["--globoff", /[[\]{}]/.test(url.href)],
 		["--fail", download !== undefined],
@@ -91,6 +105,13 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 		value === undefined || value === false ? [] : value === true ? flag : `${flag} ${words.word(String(value))}`,
 	);
 	return [`${pipe}curl -sS --url ${words.url(url.href)}`, ...written].join(" \\\n  ");
+}
+
+/** The fields whose flag is in the schema. */
+function markedOptions(value: unknown, { curl, properties = {} }: Field): Option[] {
+	if (value === undefined) return [];
+	if (typeof curl === "string") return [[curl, typeof value === "boolean" ? value : String(value)]];
+	return Object.entries(properties).flatMap(([key, field]) => markedOptions(Reflect.get(Object(value), key), field));
 }
 
 /** To curl, "-" is a standard stream. */
@@ -129,26 +150,15 @@ function redirectOptions({ redirect = {} }: HttpInput, hasSecretHeader: boolean,
 }
 
 function connectionOptions({ connection = {}, tls = {}, headers = [], timeoutMs }: HttpInput, site: URL): Option[] {
-	const {
-		proxy,
-		proxyHeaders = [],
-		noProxy,
-		resolve = [],
-		connectTo = [],
-		connectTimeoutMs,
-		httpVersion,
-		ipVersion,
-	} = connection;
+	const { proxyHeaders = [], resolve = [], connectTo = [], connectTimeoutMs, httpVersion, ipVersion } = connection;
 	const port = portOf(site);
 	const inBrackets = (host = "") => (/^[^[].*:|^:/.test(host) ? `[${host}]` : host === "*" ? "" : host);
 	const forProxy = [...proxyHeaders, ...headers.filter((header) => isNamed(header, "proxy-authorization"))];
 	return [
 		[httpVersion === "2" ? "--http2" : "--http1.1", site.protocol === "https:"],
 		[`--ipv${ipVersion}`, ipVersion === "4" || ipVersion === "6"],
-		["--proxy", proxy],
 		...forProxy.map(({ name, value }): Option => ["--proxy-header", `${name}: ${value}`]),
 		["--proxytunnel", proxyHeaders.some((header) => !isNamed(header, "proxy-authorization"))],
-		["--noproxy", noProxy?.join()],
 		...resolve.map((rule): Option => ["--resolve", `${rule.host}:${rule.port ?? port}:${inBrackets(rule.address)}`]),
 		...connectTo.map(
 			(rule): Option => [
@@ -156,14 +166,9 @@ function connectionOptions({ connection = {}, tls = {}, headers = [], timeoutMs 
 				`${inBrackets(rule.host)}:${rule.port ?? ""}:${inBrackets(rule.toHost)}:${rule.toPort ?? ""}`,
 			],
 		),
-		["--unix-socket", connection.socketPath],
 		["--connect-timeout", connectTimeoutMs && connectTimeoutMs / 1000],
 		["--max-time", timeoutMs && timeoutMs / 1000],
-		["--cacert", tls.caFile],
 		["--cert", tls.clientCert?.replace(/[\\:]/g, "\\$&")],
 		["--cert-type", /\.(p12|pfx)$/i.test(tls.clientCert ?? "") && "P12"],
-		["--key", tls.clientKey],
-		["--pass", tls.clientKeyPassphrase],
-		["--insecure", tls.insecure],
 	];
 }

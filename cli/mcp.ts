@@ -12,9 +12,9 @@ import {
 } from "@modelcontextprotocol/server";
 import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 import { annotations, describeTool, promptGuidelines, promptSnippet } from "../agent-guidance.ts";
-import { settingsAtStart } from "../client/settings-at.ts";
 import { shownSchema } from "../input/shown-schema.ts";
 import type { Host } from "../request-types.ts";
+import { settingsAtStart } from "../settings/at.ts";
 import { lazy } from "../support/lazy.ts";
 import { VERSION } from "../support/version.ts";
 import { onStopSignal } from "./host.ts";

@@ -1,73 +1,61 @@
 import { dirname } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { checkInput, loginsIn } from "../input/read.ts";
+import { checkInput, hasOnlyEmptyCalls } from "../input/read.ts";
 import { callsOf, captureRequestsOf, type HttpInput } from "../input/schema.ts";
-import { refusedOutcome, toOutcome } from "../model-output.ts";
+import type { ClientContext, Place } from "../jobs/context.ts";
+import { runJob } from "../jobs/job.ts";
+import { refusedOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
-import { Connections } from "../pi-transport.ts";
-import type { CallContext, Place } from "../request/context.ts";
-import { Call } from "../request.ts";
-import type { Host } from "../request-types.ts";
-import { findSavedBody } from "../response/saved-bodies.ts";
+import type { Host, Settings } from "../request-types.ts";
+import { findSource } from "../response/sources.ts";
+import { SentTokens } from "../secrets/sent-tokens.ts";
 import { Store } from "../secrets/store.ts";
-import { Fault, orUndefined } from "../support/errors.ts";
+import { settingsAt } from "../settings/at.ts";
+import { orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { isFileUrl } from "../support/url.ts";
 import { Answers } from "./answers.ts";
 import { checkFile } from "./confinement.ts";
 import { Queue } from "./queue.ts";
-import { settingsAt } from "./settings-at.ts";
 
-const loadJobs = lazy(() => import("./job.ts"));
 const loadCommands = lazy(() => import("./secret-command.ts"));
+
+const EMPTY_CHAIN = "the calls in chain were empty objects, so only this one was made; write each as a JSON string";
 
 /** Owns all that outlives a call: each project's queue and store, and the user's answers. Every front end has one. */
 export class Client {
 	readonly answers = new Answers();
+	readonly #sentTokens = new SentTokens();
 	readonly #projects = new Map<string, { store: Store; queue: Queue }>();
 
-	/** Never rejects. The call takes its place in the queue before this returns. */
-	async call(args: unknown, host: Host): Promise<Outcome> {
-		let place: Place | undefined;
-		let call: Call | undefined;
-		const connections = new Connections();
-		let hasBegun = false;
+	/**
+	 * Never rejects. The call takes its place in the queue before this returns. `refusedBefore` are calls of the same turn
+	 * that the front end itself refused for their form.
+	 */
+	async call(args: unknown, host: Host, refusedBefore: HttpInput[] = []): Promise<Outcome> {
+		let place: Pick<Place, "leave"> | undefined;
 		try {
-			const { input: given, issues } = checkInput(args);
+			const { store, queue } = this.#projectAt(host.cwd);
+			const { input, issues } = checkInput(args);
 			if (issues.list.length > 0) {
-				await this.#failLogin(given, host);
+				// The place is held for a moment, so that the calls which were given with this one can queue behind it.
+				place = queue.enterRefused([input]);
+				await nextTurn();
 				throw issues.toFault();
 			}
-			const calls = callsOf(inSessionOfSavedBody(given, host.cwd));
-			const [input] = calls;
-			const { store, queue } = this.#projectAt(host.cwd);
-			place = queue.enter(calls);
+			const calls = callsOf(inSessionOfSavedBody(input, host.cwd));
+			const refused = queue.enterRefused(refusedBefore);
+			const own = queue.enter(calls);
+			place = own;
+			refused.leave();
 			const settings = await settingsAt(host.settingsPath);
-			const context: CallContext = { ...this.#abilitiesOf(host), settings, store, place, connections };
-			if (host.isConfined) context.checkFile = (path, access) => checkFile(path, access, host, settings);
-			const jobs = calls.length > 1 || input.each ? await loadJobs() : undefined;
-			hasBegun = true;
-			if (jobs) return await jobs.runJob(calls, context, host);
-			call = new Call(input, context);
-			return await toOutcome((await call.run()).report, host);
+			const context = { ...this.#abilitiesOf(host, settings), store, place: own };
+			return await runJob(calls, context, hasOnlyEmptyCalls(input) ? EMPTY_CHAIN : undefined);
 		} catch (cause) {
-			// A Fault here is a refusal. Anything else is the tool's own failure, and may have come after a request.
-			return refusedOutcome(cause, host, hasBegun && !(cause instanceof Fault));
+			return refusedOutcome(cause, host);
 		} finally {
-			call?.close();
-			connections.close();
 			place?.leave();
 		}
-	}
-
-	/**
-	 * A login with invalid arguments counts as a failed login. It holds a place in the queue for one turn of the event
-	 * loop, so that writes given in the same batch queue behind it and are refused.
-	 */
-	async #failLogin(input: HttpInput, { cwd }: Host): Promise<void> {
-		const place = this.#projectAt(cwd).queue.enter(loginsIn(input));
-		await nextTurn();
-		place.leave("a login was refused for its form");
 	}
 
 	#projectAt(cwd: string) {
@@ -80,14 +68,18 @@ export class Client {
 		return project;
 	}
 
-	#abilitiesOf(host: Host): Omit<CallContext, "settings" | "store" | "place" | "connections"> {
-		const { cwd, signal, onProgress, shrinkImage, withFileLock, confirm } = host;
+	#abilitiesOf(host: Host, settings: Settings): Omit<ClientContext, "store" | "place"> {
+		const { cwd, signal, onProgress, shrinkImage, withFileLock, outputBudget, confirm } = host;
 		return {
 			cwd,
 			signal,
 			onProgress,
 			shrinkImage,
 			withFileLock,
+			outputBudget,
+			settings,
+			sentTokens: this.#sentTokens,
+			checkFile: (path, access) => host.isConfined && checkFile(path, access, host, settings),
 			runCommand: async (command, ended) =>
 				(await loadCommands()).runCommand(command, host.shell(), dirname(host.settingsPath), ended),
 			confirmUnverified: confirm && ((name, label, ended) => this.answers.mayGoUnverified(name, label, confirm, ended)),
@@ -98,6 +90,6 @@ export class Client {
 /** A capture from a saved body belongs to the session that fetched the body, so the call runs in that session. */
 function inSessionOfSavedBody(input: HttpInput, cwd: string): HttpInput {
 	if (input.session || !isFileUrl(input.url) || captureRequestsOf(input).length === 0) return input;
-	const session = orUndefined(() => findSavedBody(input.url, cwd).about.session);
+	const session = orUndefined(() => findSource(input.url, cwd).about.session);
 	return session ? { ...input, session } : input;
 }

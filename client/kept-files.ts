@@ -10,7 +10,7 @@ export function keptFiles(cwd: string, session?: string): { description: string;
 	const store = new Store(cwd);
 	const isChosen = (owner: string | undefined) => session === undefined || owner === session;
 	const idOf = (fileName: string) => fileName.replace(/\..*/, "");
-	const sessionOfBody = (path: string) => orUndefined(() => findSavedBody(`file://${path}`, cwd).about.session);
+	const sessionOfBody = (path: string) => orUndefined(() => findSavedBody(path, cwd).about.session);
 
 	const captures = store.captures.filter((capture) => isChosen(capture.session));
 	const bodies = listProjectFiles(cwd, "body").filter(

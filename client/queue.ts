@@ -1,12 +1,13 @@
 // Who waits for whom. A call only ever waits for calls that were given before it, so no two can wait for each other.
 import { originPartOf } from "../input/placeholders.ts";
 import { captureRequestsOf, type HttpInput, methodOf, type SecretInput } from "../input/schema.ts";
-import type { Place } from "../request/context.ts";
+import type { Place } from "../jobs/context.ts";
 import type { Store } from "../secrets/store.ts";
 import { isSessionName } from "../support/credentials.ts";
 import { Fault, orUndefined } from "../support/errors.ts";
 import { isNamed } from "../support/headers.ts";
 import { isPathUrl } from "../support/url.ts";
+import { isReadCall } from "../support/writes.ts";
 
 /** What a call reads and writes of the shared sessions and captures. Two calls whose claims conflict run in order. */
 interface Claim {
@@ -69,6 +70,12 @@ export class Queue {
 		return { turn, leave: (failedLogin) => void (this.#entries.delete(entry) && resolve(failedLogin)) };
 	}
 
+	/** A login that was refused for its form has failed like any other, so the writes behind it must not be sent. */
+	enterRefused(faulty: HttpInput[]): Pick<Place, "leave"> {
+		const place = this.enter(faulty.flatMap(loginsIn));
+		return { leave: () => place.leave("a login was refused for its form") };
+	}
+
 	async #awaitTurn(claim: Claim, ahead: Entry[], makers: Entry[]): Promise<void> {
 		// Wait for the earlier calls that could create the session, but only until it exists. Reads then run in parallel.
 		for (const { newSessions, left } of makers) if (!newSessions.every(this.#exists)) await left;
@@ -113,8 +120,21 @@ export class Queue {
 	readonly #exists = (session: string) => this.#store.session(session).path !== undefined;
 }
 
+/** The calls in faulty input that were meant to log in, each with no more than its session and its captures. */
+function loginsIn(faulty: HttpInput): HttpInput[] {
+	return [faulty, ...((faulty.chain ?? []) as HttpInput[])].flatMap(
+		({ session = faulty.session, secrets = [], auth, headers = [] }) => {
+			const captures = secrets.filter((each) => each?.capture).map(({ name, capture }) => ({ name, capture }));
+			return captures.length > 0 ||
+				(session && (auth || headers.some((header) => /^authorization$/i.test(header?.name))))
+				? { url: "/", method: "POST", session, secrets: captures }
+				: [];
+		},
+	);
+}
+
 function isWrite(call: HttpInput, hasSession: boolean): boolean {
-	if (!/^(GET|HEAD|OPTIONS)$/.test(methodOf(call)) || captureRequestsOf(call).length > 0) return true;
+	if (!isReadCall(methodOf(call), call) || captureRequestsOf(call).length > 0) return true;
 	const { auth, secrets, headers = [], cookies, connection, tls = {} } = call;
 	const isKeptBySession = [
 		auth && auth.type !== "none",

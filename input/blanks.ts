@@ -1,11 +1,11 @@
 // Recognises filler: empty values, such as "" or null, that a model writes for fields that it does not mean to use.
 
-import type { Schema } from "./schema-builder.ts";
+import type { Field } from "./fields.ts";
 
 export const isRecord = (value: unknown): value is Record<string, unknown> =>
 	typeof value === "object" && value !== null && !Array.isArray(value);
 
-export const propertyOf = ({ properties = {} }: Schema, key: string) =>
+export const propertyOf = ({ properties = {} }: Field, key: string) =>
 	Object.hasOwn(properties, key) ? properties[key] : undefined;
 
 export function fromJsonString(value: unknown): unknown {
@@ -21,7 +21,7 @@ export function fromJsonString(value: unknown): unknown {
  * Whether a value is empty: null, "", or a list or group of empty values. With `loosely`, `false`, `0` and an enum's
  * word count as empty too, since a model writes those where it cannot leave a field out.
  */
-export function isEmpty(raw: unknown, schema: Schema, loosely = false): boolean {
+export function isEmpty(raw: unknown, schema: Field, loosely = false): boolean {
 	const value = schema.properties || schema.items ? fromJsonString(raw) : raw;
 	if (value === undefined || value === null || value === "") return true;
 	if (Array.isArray(value))

@@ -1,8 +1,9 @@
 import type { Issues } from "../support/issues.ts";
 import { fromJsonString, isRecord } from "./blanks.ts";
+import { isLonePlaceholder } from "./placeholders.ts";
 
 const MAX_JSON_DEPTH = 200;
-const TEXT_INSTEAD = "or give the exact JSON in body.text";
+const TEXT_INSTEAD = ", or give the exact JSON in body.text";
 
 export const ROUNDED = "is an integer above 2^53, so it was rounded before it arrived; write it as a string";
 
@@ -19,7 +20,9 @@ export function settleBodyValue(body: Record<string, unknown>, type: string, iss
 		if (text !== "") issues.add("body.text", "cannot be given with value");
 	}
 	if (type === "json") {
-		const isSound = checkJsonValue(value, issues);
+		if (typeof value === "string" && fromJsonString(value) !== value)
+			issues.add("body.value", `is JSON inside a string; give the object itself${TEXT_INSTEAD}`);
+		const isSound = checkJsonValue(value, "body.value", issues, TEXT_INSTEAD);
 		return isRecord(value) || !isSound ? { ...rest, value } : { ...rest, text: JSON.stringify(value) };
 	}
 	if (typeof value !== "object" || value === null) return { ...rest, text: value };
@@ -28,6 +31,7 @@ export function settleBodyValue(body: Record<string, unknown>, type: string, iss
 }
 
 export function checkJsonText(text: string, issues: Issues): void {
+	if (isLonePlaceholder(text)) return;
 	try {
 		JSON.parse(text);
 	} catch (error) {
@@ -40,15 +44,14 @@ export function checkJsonText(text: string, issues: Issues): void {
 	}
 }
 
-function checkJsonValue(value: unknown, issues: Issues): boolean {
+/** Refuses JSON that would not be sent as it was written. `otherWay` ends each message. */
+export function checkJsonValue(value: unknown, path: string, issues: Issues, otherWay = ""): boolean {
 	const faults = issues.list.length;
-	if (typeof value === "string" && fromJsonString(value) !== value)
-		issues.add("body.value", `is JSON inside a string; give the object itself, ${TEXT_INSTEAD}`);
 	const trail: (string | number)[] = [];
 	const check = (item: unknown): boolean => {
 		if (typeof item === "number" && isRounded(item)) {
 			const steps = trail.map((step) => (typeof step === "number" ? `[${step}]` : `.${step}`));
-			issues.add(`body.value${steps.join("")}`, `${ROUNDED}, ${TEXT_INSTEAD}`);
+			issues.add(path + steps.join(""), ROUNDED + otherWay);
 		}
 		if (typeof item !== "object" || item === null) return true;
 		if (trail.length === MAX_JSON_DEPTH) return false;
@@ -59,8 +62,7 @@ function checkJsonValue(value: unknown, issues: Issues): boolean {
 		}
 		return true;
 	};
-	if (!check(value))
-		issues.add("body.value", `is nested over ${MAX_JSON_DEPTH} levels deep; flatten it, ${TEXT_INSTEAD}`);
+	if (!check(value)) issues.add(path, `is nested over ${MAX_JSON_DEPTH} levels deep; flatten it${otherWay}`);
 	return issues.list.length === faults;
 }
 

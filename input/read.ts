@@ -1,48 +1,18 @@
 import { isSessionName } from "../support/credentials.ts";
 import { Issues } from "../support/issues.ts";
 import { fromJsonString, isEmpty, isRecord, propertyOf } from "./blanks.ts";
-import { checkJsonText, ROUNDED, settleBodyValue } from "./body-value.ts";
-import { type AuthInput, callsOf, type HttpInput, inputSchema } from "./schema.ts";
-import type { Schema } from "./schema-builder.ts";
+import { checkJsonText, checkJsonValue, ROUNDED, settleBodyValue } from "./body-value.ts";
+import type { Field } from "./fields.ts";
+import { CALL, type HttpInput } from "./schema.ts";
 
-/** Where a value stands: `path` for messages, and `field`, the path without indexes, for the tables below. */
+/** Where a value stands: `path` for messages, and `field`, the path without indexes, to tell which field it is. */
 interface Position {
 	path: string;
 	field: string;
 	issues: Issues;
 }
 
-/** The fields of each `type`. The first is required. */
-const FIELDS_BY_TYPE: Record<string, Record<string, string[]>> = {
-	body: {
-		text: ["text"],
-		base64: ["text"],
-		json: ["value", "text"],
-		form: ["entries"],
-		file: ["path"],
-		multipart: ["parts", "boundary", "lineEnding", "closeBoundary"],
-	},
-	"body.parts.content": { text: ["value"], base64: ["value"], file: ["path"] },
-	auth: {
-		basic: ["username", "password"],
-		bearer: ["token"],
-		digest: ["username", "password"],
-		aws: ["username", "password", "token", "region", "service"],
-		none: [],
-	} satisfies Record<AuthInput["type"], (keyof AuthInput)[]>,
-};
-
-/** Fields for which 0 makes no sense, so that a 0 is taken as not given. */
-const ZERO_IS_FILLER = /(^|\.)(maxBytes|maxEvents|timeoutMs|connectTimeoutMs|everyMs|port|toPort)$/;
 const MAX_CHAIN = 20;
-const KEEPS_EMPTY_STRING = new Set(["value", "text", "filename", "username", "password"]);
-const KEEPS_EMPTY_LIST = new Set([
-	"each",
-	"body.entries",
-	"body.parts",
-	"body.parts.rawHeaderLines",
-	"response.headers",
-]);
 
 /**
  * Normalises a model's arguments: drops filler, and reads "5" as 5. The input is usable only if there are no issues.
@@ -53,6 +23,7 @@ export function checkInput(args: unknown): { input: HttpInput; issues: Issues } 
 	const input = readCall(args, issues);
 	if ((input.chain?.length ?? 0) > MAX_CHAIN)
 		issues.add("chain", `has over ${MAX_CHAIN} calls; for one call with many values, use each`);
+	if (hasOnlyEmptyCalls(input)) return { input, issues };
 	input.chain &&= input.chain.map((given, index) => {
 		const own = new Issues();
 		const call = readCall(given, own);
@@ -63,23 +34,15 @@ export function checkInput(args: unknown): { input: HttpInput; issues: Issues } 
 	return { input, issues };
 }
 
-/**
- * Finds the calls in faulty input that were meant to log in. Each is reduced to its session and its captures, which is
- * all that the queue needs.
- */
-export function loginsIn(faulty: HttpInput): HttpInput[] {
-	return callsOf(faulty).flatMap(({ session = faulty.session, secrets = [], auth, headers = [] }) => {
-		const captures = secrets.filter((each) => each?.capture).map(({ name, capture }) => ({ name, capture }));
-		return captures.length > 0 || (session && (auth || headers.some((header) => /^authorization$/i.test(header?.name))))
-			? { url: "/", method: "POST", session, secrets: captures }
-			: [];
-	});
-}
+const isEmptyObject = (value: unknown) => isRecord(value) && Object.keys(value).length === 0;
+
+/** Some models can write an open object only as `{}`. The call is then made alone, with a notice. */
+export const hasOnlyEmptyCalls = ({ chain }: HttpInput) => chain?.every(isEmptyObject) === true;
 
 function readCall(args: unknown, issues: Issues): HttpInput {
 	const parsed = fromJsonString(args);
 	const root = { path: "", field: "", issues };
-	const input = readGroup(isRecord(parsed) ? withoutBlankBody(parsed) : {}, inputSchema, root) as HttpInput;
+	const input = readGroup(isRecord(parsed) ? withoutBlankBody(parsed) : {}, CALL, root) as HttpInput;
 	if (input.session !== undefined && !isSessionName(input.session))
 		issues.add("session", "must be 1 to 64 letters, digits, _ and -");
 	if (input.body?.type === "json" && input.body.text !== undefined) checkJsonText(input.body.text, issues);
@@ -89,13 +52,17 @@ function readCall(args: unknown, issues: Issues): HttpInput {
 	return input;
 }
 
-function read(value: unknown, schema: Schema, at: Position): unknown {
+function read(value: unknown, schema: Field, at: Position): unknown {
 	if (at.field === "response.headers") return readHeaderSelection(value, schema, at);
 	// Each call of a chain is read by itself, once the list is known.
 	if (at.field === "chain" && schema.type === "object")
 		return isRecord(fromJsonString(value))
 			? value
 			: (at.issues.add(at.path, "must be an object: a call, such as {url: string}") ?? { url: "/" });
+	if (at.field === "each" && schema.type === "string" && isRecord(value)) {
+		checkJsonValue(value, at.path, at.issues);
+		return value;
+	}
 	switch (schema.type) {
 		case "object":
 			return readGroup(fromJsonString(value), schema, at);
@@ -110,20 +77,24 @@ function read(value: unknown, schema: Schema, at: Position): unknown {
 	}
 }
 
-function readGroup(given: unknown, schema: Schema, at: Position): unknown {
+function readGroup(given: unknown, schema: Field, at: Position): unknown {
 	const { issues } = at;
 	if (!isRecord(given)) return issues.add(at.path, `must be an object: ${formOf(schema)}`);
-	const { type, ownFields } = typeOf(given, at.field);
+	const { type, ownFields } = typeOf(given, schema);
 	const value = at.field === "body" ? settleBodyValue(given, type, issues) : given;
 	const group: Record<string, unknown> = {};
+	const unknown = Object.keys(value).filter((key) => value[key] !== undefined && !propertyOf(schema, key));
+	if (at.field === "body" && unknown.length > 0 && !ownFields)
+		return issues.add(at.path, 'needs a type; for JSON write {"type":"json","value":{…}}');
+	// The form is long, so it is given once.
+	for (const [index, key] of unknown.entries())
+		issues.add(enter(at, key).path, index === 0 ? `unknown field; the form is ${formOf(schema)}` : "unknown field");
 
 	for (const [key, raw] of Object.entries(value)) {
-		if (raw === undefined) continue;
-		const child = enter(at, key);
 		const property = propertyOf(schema, key);
-		if (!property) {
-			issues.add(child.path, `unknown field; the form is ${formOf(schema)}`);
-		} else if (at.field in FIELDS_BY_TYPE && key !== "type" && !ownFields?.includes(key)) {
+		if (raw === undefined || !property) continue;
+		const child = enter(at, key);
+		if (schema.fieldsByType && key !== "type" && !ownFields?.includes(key)) {
 			if (ownFields && !isEmpty(raw, property, true))
 				issues.add(
 					child.path,
@@ -131,7 +102,7 @@ function readGroup(given: unknown, schema: Schema, at: Position): unknown {
 				);
 		} else if (child.field === "body.value") {
 			group[key] = raw;
-		} else if (!isFiller(raw, property, child, value) || keepsEmpty(raw, key, child.field)) {
+		} else if (!isFiller(raw, property, child, value) || keepsEmpty(raw, property)) {
 			group[key] = read(raw, property, child);
 		}
 	}
@@ -140,13 +111,12 @@ function readGroup(given: unknown, schema: Schema, at: Position): unknown {
 		if (key in group || (key === "value" && "text" in group)) continue;
 		const mayBeEmpty = (key === "value" || key === "text") && type !== "json";
 		const hint = mayBeEmpty ? 'write "" for an empty one' : `the form is ${formOf(schema)}`;
-		issues.add(enter(at, key).path, at.path ? `is required; ${hint}` : "is required");
+		issues.add(enter(at, key).path, at.path && unknown.length === 0 ? `is required; ${hint}` : "is required");
 	}
 	return group;
 }
 
-function typeOf(group: Record<string, unknown>, field: string): { type: string; ownFields: string[] | undefined } {
-	const types = FIELDS_BY_TYPE[field];
+function typeOf(group: Record<string, unknown>, { fieldsByType: types }: Field) {
 	const type = typeof group.type === "string" ? group.type.toLowerCase() : "";
 	return { type, ownFields: types && Object.hasOwn(types, type) ? types[type] : undefined };
 }
@@ -161,50 +131,53 @@ function withoutBlankBody(call: Record<string, unknown>): Record<string, unknown
 		body.type === "json" &&
 		!isRecord(body.value) &&
 		![undefined, null, ""].includes(body.value as string);
-	return takesNoBody && !hasValue && isEmpty(body, inputSchema.properties.body, true) ? rest : call;
+	return takesNoBody && !hasValue && isEmpty(body, propertyOf(CALL, "body") ?? CALL, true) ? rest : call;
 }
 
-function isFiller(raw: unknown, schema: Schema, { field }: Position, siblings: Record<string, unknown>): boolean {
+function isFiller(raw: unknown, schema: Field, { field }: Position, siblings: Record<string, unknown>): boolean {
 	if (raw === 0 && field === "redirect.max") return Object.values(siblings).some((each) => String(each) === "");
-	if (field === "chain" && Array.isArray(raw)) return isEmpty(raw, { type: "array", items: inputSchema });
-	if (raw === 0) return ZERO_IS_FILLER.test(field);
+	if (field === "chain" && Array.isArray(raw))
+		return !raw.some(isEmptyObject) && isEmpty(raw, { type: "array", items: CALL });
+	if (raw === 0) return schema.zeroIsFiller === true;
 	if (raw === false && field === "headers.keep") return true;
 	if (!isRecord(raw)) return isEmpty(raw, schema);
 	// A group with a `type` is filler too when the field which that type requires is there, and empty.
-	const { type, ownFields: [key = ""] = [] } = typeOf(raw, field);
+	const { type, ownFields: [key = ""] = [] } = typeOf(raw, schema);
 	const hasEveryField = Object.keys(raw).length === Object.keys(schema.properties ?? {}).length;
 	const isBlankAuth = field === "auth" && (type === "none" ? hasEveryField : key in raw);
-	return isEmpty(raw, schema, isBlankAuth || (raw[key] === "" && !KEEPS_EMPTY_STRING.has(key)));
+	return isEmpty(raw, schema, isBlankAuth || (raw[key] === "" && !propertyOf(schema, key)?.keepsEmpty));
 }
 
-function keepsEmpty(raw: unknown, key: string, field: string): boolean {
-	if (raw === "") return KEEPS_EMPTY_STRING.has(key) && field !== "cookies.value";
-	const value = fromJsonString(raw);
+function keepsEmpty(raw: unknown, schema: Field): boolean {
+	const value = schema.type === "string" ? raw : fromJsonString(raw);
 	// Keep `response: {headers: []}`, which asks for no headers, although the group looks empty.
-	if (field === "response" && isRecord(value)) return keepsEmpty(value.headers, "headers", "response.headers");
-	return KEEPS_EMPTY_LIST.has(field) && Array.isArray(value);
+	const headers = propertyOf(schema, "headers");
+	if (headers && isRecord(value)) return keepsEmpty(value.headers, headers);
+	return schema.keepsEmpty === true && (schema.items ? Array.isArray(value) : value === "");
 }
 
-function readList(value: unknown, schema: Schema, at: Position): unknown {
+function readList(value: unknown, schema: Field, at: Position): unknown {
 	const itemSchema = schema.items ?? { type: "string" };
 	const isLoneItem = itemSchema.type !== "object" && typeof value !== "object";
 	const items = isLoneItem ? [value] : value;
 	if (!Array.isArray(items)) return at.issues.add(at.path, `must be a list: ${formOf(schema)}`);
+	// An item, a call of a chain or a part is never filler, since leaving it out would change what is sent.
+	const mayBeFiller = itemSchema.properties && !itemSchema.isOpen;
 	return items.flatMap((item, index) =>
-		isRecord(item) && isEmpty(item, itemSchema)
+		mayBeFiller && isRecord(item) && isEmpty(item, itemSchema)
 			? []
 			: [read(item, itemSchema, { ...at, path: `${at.path}[${index}]` })],
 	);
 }
 
-function readHeaderSelection(value: unknown, schema: Schema, at: Position): unknown {
+function readHeaderSelection(value: unknown, schema: Field, at: Position): unknown {
 	const names = readList(fromJsonString(value), schema, { ...at, field: "" });
 	const word = String(names).toLowerCase();
 	if (word === "all" || word === "true") return ["all"];
 	return word === "none" || word === "false" ? ["none"] : names;
 }
 
-function readString(value: unknown, schema: Schema, { path, issues }: Position): unknown {
+function readString(value: unknown, schema: Field, { path, issues }: Position): unknown {
 	if (typeof value === "number" && !(Math.abs(value) <= Number.MAX_SAFE_INTEGER)) return issues.add(path, ROUNDED);
 	if (typeof value !== "string" && typeof value !== "number" && typeof value !== "boolean") {
 		return issues.add(path, "must be a string");
@@ -229,7 +202,7 @@ function enter({ path, field, issues }: Position, key: string): Position {
 	return { path: path ? `${path}.${key}` : key, field: field ? `${field}.${key}` : key, issues };
 }
 
-function formOf(schema: Schema): string {
+function formOf(schema: Field): string {
 	if (schema.enum) return schema.enum.map((word) => `"${word}"`).join("|");
 	if (schema.items) return `[${formOf(schema.items)}]`;
 	if (!schema.properties) return String(schema.type);

@@ -1,147 +1,234 @@
+// Every field of a call, with its type, its words for the model and its marks. Providers reject whole conversations over
+// one keyword, so there are no ranges or formats here: read.ts and the plan enforce those.
+import { type Static, Type } from "typebox";
+import { DETAIL_LEVELS } from "../request-types.ts";
 import {
 	anyObject,
-	array,
 	choice,
+	type Field,
+	type FillRule,
+	file,
 	flag,
 	group,
 	integer,
+	limit,
 	list,
-	object,
+	type Marks,
 	oneOf,
-	optional,
-	type Static,
 	string,
 	text,
-	whole,
-} from "./schema-builder.ts";
+	typed,
+} from "./fields.ts";
 
-// The schema holds only types and words. read.ts and the plan enforce the rest.
+const keepsEmpty = true;
 
-export const pairs = list(object({ name: string(), value: string() }));
+const pairs = (names: FillRule, values: FillRule, marks?: Marks) =>
+	list(Type.Object({ name: string(names), value: string(values, { keepsEmpty }) }), marks);
 
-const part = object({
-	name: text(),
-	filename: text(),
-	filenameEncoding: choice("raw", "rfc5987", "both"),
-	contentType: text(),
-	headers: pairs,
-	rawHeaderLines: list(string()),
-	content: object({ type: oneOf("text", "base64", "file"), value: text(), path: text() }),
-});
-
-const secret = object({
-	name: string(),
-	env: text(),
-	file: text("May hold {{item}}"),
-	capture: text(),
-	from: text("Session that captured it"),
-	encoding: choice("base64"),
-});
-
-export const inputSchema = object({
-	url: string(),
-	session: text("Keeps auth, secret headers, cookies, tls for later calls"),
-	method: text(),
-	headers: list(object({ name: string(), value: string(), keep: flag() })),
-	query: pairs,
-	body: group(
-		{
-			type: oneOf("text", "base64", "json", "form", "file", "multipart"),
-			value: optional(anyObject()),
-			text: text(),
-			entries: pairs,
-			path: text(),
-			parts: list(part),
-			boundary: text(),
-			lineEnding: choice("crlf", "lf"),
-			closeBoundary: flag(),
-		},
-		"json: object in value, else JSON in text. form: entries",
-	),
-	auth: group(
-		{
-			type: oneOf("basic", "bearer", "digest", "aws", "none"),
-			username: text(),
-			password: text(),
-			token: text(),
-			region: text(),
-			service: text(),
-		},
-		"aws: key id as username, secret as password",
-	),
-	cookies: group({ value: text(), file: text("jar to read"), jarPath: text("jar to write") }),
-	each: optional(array(string(), "Repeats the call for each {{item}}; gives status and ms")),
-	chain: optional(
-		array(
-			anyObject(),
-			"Next calls, same fields, origin and auth, in order until one fails. {{1}} or {{1.id}} is call 1's jq value, typed in JSON, also as each. Call 1 may read file://path: JSON, text (each: its lines), or a folder (its file paths)",
+const part = Type.Object(
+	{
+		name: text("bodyPiece"),
+		filename: text("bodyPiece", { keepsEmpty }),
+		filenameEncoding: choice(["raw", "rfc5987", "both"]),
+		contentType: text("literal"),
+		headers: pairs("literal", "bodyPiece"),
+		rawHeaderLines: list(string("bodyPiece"), { keepsEmpty }),
+		content: typed(
+			{ text: ["value"], base64: ["value"], file: ["path"] },
+			{ value: text("partContent", { keepsEmpty }), path: file("upload") },
 		),
+	},
+	{ isOpen: true } satisfies Marks,
+);
+
+const body = typed(
+	{
+		text: ["text"],
+		base64: ["text"],
+		json: ["value", "text"],
+		form: ["entries"],
+		file: ["path"],
+		multipart: ["parts", "boundary", "lineEnding", "closeBoundary"],
+	},
+	{
+		value: Type.Optional(anyObject({ fill: "json", keepsEmpty })),
+		text: text("bodyText", { keepsEmpty }),
+		entries: pairs("bodyPiece", "formValue", { keepsEmpty }),
+		path: file("upload"),
+		parts: list(part, { keepsEmpty }),
+		boundary: text("literal"),
+		lineEnding: choice(["crlf", "lf"]),
+		closeBoundary: flag(),
+	},
+	{ description: "json: object in value, else JSON in text. form: entries", curl: true },
+);
+
+const auth = typed(
+	{
+		basic: ["username", "password"],
+		bearer: ["token"],
+		digest: ["username", "password"],
+		aws: ["username", "password", "token", "region", "service"],
+		none: [],
+	},
+	{
+		username: text("text", { keepsEmpty }),
+		password: text("credential", { keepsEmpty }),
+		token: text("credential"),
+		region: text("text"),
+		service: text("text"),
+	},
+	{ description: "aws: key id as username, secret as password", curl: true },
+);
+
+const secret = Type.Object({
+	name: string("literal", { curl: true }),
+	env: text("literal", { curl: true }),
+	file: text("base64File", { description: "May hold {{item}}", curl: true }),
+	capture: text("literal", { isJq: true }),
+	from: text("literal", { description: "Session that captured it", curl: true }),
+	encoding: choice(["base64"], { curl: true }),
+});
+
+const inputSchema = Type.Object({
+	url: string("url", { curl: true }),
+	session: text("literal", { description: "Keeps auth, secret headers, cookies, tls for later calls", curl: true }),
+	method: text("literal", { curl: true }),
+	headers: list(Type.Object({ name: string("literal"), value: string("header", { keepsEmpty }), keep: flag() }), {
+		curl: true,
+	}),
+	query: pairs("literal", "query", { curl: true }),
+	body: Type.Optional(body),
+	auth: Type.Optional(auth),
+	cookies: group(
+		{
+			value: text("cookie"),
+			file: file("read", { description: "jar to read" }),
+			jarPath: file("write", { description: "jar to write" }),
+		},
+		{ isOpen: true, curl: true },
 	),
-	poll: group({ until: string("jq, as $status == 200"), everyMs: integer() }, "Repeats a GET, even if down"),
+	each: list(Type.Unsafe<string | object>(string("literal")), {
+		description: "Repeats the call for each {{item}} or {{item.id}}; a write stops at a failure",
+		keepsEmpty,
+		curl: true,
+	}),
+	chain: list(anyObject(), {
+		description:
+			"Next calls, same fields, origin and auth, in order until one fails. {{1}} or {{1.id}} is call 1's jq value, typed in JSON, also as each. url file://path reads JSON, CSV, text (each: its lines), or a folder (its file paths)",
+		curl: true,
+	}),
+	expect: text("filter", { description: "jq for success, as $status==404; true never stops", isJq: true }),
+	poll: group(
+		{ until: string("filter", { description: "jq, as $status == 200", isJq: true }), everyMs: limit() },
+		{ description: "Repeats a GET, even if down" },
+	),
 	pages: group(
 		{
-			max: whole(),
-			next: text("jq giving a URL, {param: value} (POST: merged into body) or null; default: Link header"),
+			max: Type.Integer(),
+			next: text("literal", {
+				description: "jq giving a URL, {param: value} (POST: merged into body) or null; default: Link header",
+				isJq: true,
+			}),
 			start: integer(),
 		},
-		"response.jq gets the list of pages",
+		{ description: "response.jq gets the list of pages" },
 	),
 	delayMs: integer(),
-	timeoutMs: integer(),
-	redirect: group({
-		mode: choice("follow", "manual", "error"),
-		max: integer(),
-		protocols: list(oneOf("http", "https")),
-		preserveMethodOn: list(whole()),
-		trusted: flag(),
-	}),
-	connection: group({
-		proxy: text(),
-		proxyHeaders: pairs,
-		noProxy: list(string()),
-		connectTimeoutMs: integer(),
-		httpVersion: choice("auto", "1.1", "2"),
-		ipVersion: choice("auto", "4", "6"),
-		resolve: list(object({ host: string(), port: integer(), address: string() })),
-		connectTo: list(object({ host: string(), port: integer(), toHost: text(), toPort: integer() })),
-		socketPath: text(),
-	}),
-	tls: group({ caFile: text(), clientCert: text(), clientKey: text(), clientKeyPassphrase: text(), insecure: flag() }),
-	transfer: group({ decompress: flag(), range: text("0-99") }),
+	timeoutMs: limit({ curl: true }),
+	redirect: group(
+		{
+			mode: choice(["follow", "manual", "error"]),
+			max: integer(),
+			protocols: list(oneOf(["http", "https"])),
+			preserveMethodOn: list(Type.Integer()),
+			trusted: flag(),
+		},
+		{ isOpen: true, curl: true },
+	),
+	connection: group(
+		{
+			proxy: text("url", { curl: "--proxy" }),
+			proxyHeaders: pairs("literal", "header", { curl: true }),
+			noProxy: list(string("literal"), { curl: "--noproxy" }),
+			connectTimeoutMs: limit({ curl: true }),
+			httpVersion: choice(["auto", "1.1", "2"], { curl: true }),
+			ipVersion: choice(["auto", "4", "6"], { curl: true }),
+			resolve: list(Type.Object({ host: string("literal"), port: limit(), address: string("literal") }), {
+				curl: true,
+			}),
+			connectTo: list(
+				Type.Object({ host: string("literal"), port: limit(), toHost: text("literal"), toPort: limit() }),
+				{
+					curl: true,
+				},
+			),
+			socketPath: text("literal", { file: "write", curl: "--unix-socket" }),
+		},
+		{ isOpen: true },
+	),
+	tls: group(
+		{
+			caFile: file("read", { curl: "--cacert" }),
+			clientCert: file("read", { curl: true }),
+			clientKey: file("read", { curl: "--key" }),
+			clientKeyPassphrase: text("text", { curl: "--pass" }),
+			insecure: flag({ curl: "--insecure" }),
+		},
+		{ isOpen: true },
+	),
+	transfer: group(
+		{ decompress: flag(), range: text("literal", { description: "0-99" }) },
+		{ isOpen: true, curl: true },
+	),
 	response: group({
-		mode: choice("auto", "text", "base64", "discard", "markdown"),
-		maxBytes: integer(),
-		headers: optional(array(string(), "Names, all or none")),
-		details: choice("minimal", "compact", "standard", "diagnostic"),
-		jq: text("Any jq has $status $headers $cookies $page $item $prev"),
-		find: text("Like grep -Ein"),
+		mode: choice(["auto", "text", "base64", "discard", "markdown"]),
+		maxBytes: limit(),
+		headers: list(string("literal"), { description: "Names, all or none", keepsEmpty, curl: true }),
+		details: choice(DETAIL_LEVELS, { curl: true }),
+		jq: text("filter", {
+			description: "Any jq has $status $headers $cookies $page $item; $prev is the chain's call before",
+			isJq: true,
+		}),
+		find: text("filter", { description: "Like grep -Ein" }),
 		context: integer(),
-		charset: text(),
-		maxEvents: integer(),
+		charset: text("literal"),
+		maxEvents: limit(),
 	}),
 	download: group(
-		{ path: string(), overwrite: flag(), maxBytes: integer(), sha256: text() },
-		"With jq: saves its raw output",
+		{
+			path: string("file", { file: "write", curl: true }),
+			overwrite: flag({ curl: true }),
+			maxBytes: limit({ curl: true }),
+			sha256: text("checksum"),
+		},
+		{ description: "With jq: saves its raw output" },
 	),
-	requestTarget: text(),
-	pathAsIs: flag(),
+	requestTarget: text("target", { curl: "--request-target" }),
+	pathAsIs: flag({ curl: true }),
 	// Some runtimes let a model write keys only in the schema's order, and it learns what to declare as it writes.
-	secrets: list(
-		secret,
-		"Declare, then write {{name}}, even as base URL. An UPPER_CASE name alone reads the environment or .env. capture: jq on this response, as $cookies.csrf; may renew one in use. Later: name alone",
-	),
+	secrets: list(secret, {
+		description:
+			"Declare, then write {{name}}, even as base URL. An UPPER_CASE name alone reads the environment or .env. capture: jq on this response, as $cookies.csrf; may renew one in use. Later: name alone",
+	}),
 });
 
+/** The same schema, for code that walks it. */
+export const CALL = inputSchema as unknown as Field;
+
+/** The ways to read a body, in the order in which they run. One that fails says why in `body.<name>Error`. */
+export const VIEW_NAMES = ["markdown", "jq", "find"] as const;
+
 export type HttpInput = Static<typeof inputSchema>;
-export type BodyInput = NonNullable<HttpInput["body"]>;
-export type AuthInput = NonNullable<HttpInput["auth"]>;
+export type BodyInput = Static<typeof body>;
+export type AuthInput = Static<typeof auth>;
 export type SecretInput = Static<typeof secret>;
 export type PartInput = Static<typeof part>;
 
 /** The call itself, and then those of its chain. */
 export const callsOf = ({ chain = [], ...first }: HttpInput): [HttpInput, ...HttpInput[]] => [
 	first,
-	...(chain as HttpInput[]),
+	...chain.filter((call): call is HttpInput => "url" in call),
 ];
 
 export interface CaptureRequest {

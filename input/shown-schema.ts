@@ -1,12 +1,10 @@
-// The schema that a model is shown. It is paid for on every turn, so the groups that are seldom used are described in a
-// line each. The full schema still checks every call.
+// The schema that a model is shown. It is paid for on every turn, so it has no marks, and the groups that are seldom used
+// are described in a line each. The full schema still checks every call.
+import { type TObject, type TSchema, Type } from "typebox";
+import type { Field } from "./fields.ts";
+import { CALL } from "./schema.ts";
 
-import { inputSchema } from "./schema.ts";
-import type { Schema } from "./schema-builder.ts";
-
-const OPEN_GROUPS = new Set(["cookies", "connection", "redirect", "tls", "transfer", "body.parts"]);
-
-function lineOf({ properties, items, enum: words, description }: Schema): string {
+function lineOf({ properties, items, enum: words, description }: Field): string {
 	if (items) return `[${lineOf(items)}]`;
 	if (!properties) return words?.join("|") ?? description ?? "";
 	const fields = Object.entries(properties).map(([name, property]) =>
@@ -15,16 +13,19 @@ function lineOf({ properties, items, enum: words, description }: Schema): string
 	return `{${fields.join()}}`;
 }
 
-function shown(schema: Schema, field: string): Schema {
-	const { properties, items } = schema;
-	if (items) return { ...schema, items: shown(items, field) };
-	if (!properties) return schema;
-	if (OPEN_GROUPS.has(field)) return { type: "object", description: lineOf(schema).slice(1, -1) };
-	const entries = Object.entries(properties).map(([name, each]) => [
+function shown(field: Field): TSchema {
+	const { type, enum: words, items, properties, required = [], description } = field;
+	const about = description ? { description } : {};
+	if (field.isOpen) return Type.Unsafe({ type, description: lineOf(field).slice(1, -1) });
+	// Codex drops the description of a list's items, so the list itself has it.
+	if (items?.isOpen) return Type.Array(Type.Unsafe({ type: items.type }), { description: lineOf(field) });
+	if (items) return Type.Array(shown(items), about);
+	if (!properties) return Type.Unsafe({ type, ...(words && { enum: words }), ...about });
+	const entries = Object.entries(properties).map(([name, property]) => [
 		name,
-		shown(each, field ? `${field}.${name}` : name),
+		required.includes(name) ? shown(property) : Type.Optional(shown(property)),
 	]);
-	return { ...schema, properties: Object.fromEntries(entries) };
+	return Type.Object(Object.fromEntries(entries), about);
 }
 
-export const shownSchema = shown(JSON.parse(JSON.stringify(inputSchema)), "");
+export const shownSchema = shown(CALL) as TObject;

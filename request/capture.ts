@@ -20,24 +20,23 @@ export interface Login extends Captured {
 
 /** Runs the call's captures, and gives nothing if the call is no login. */
 export async function runLogin(call: Transcript, plan: CallPlan, scope: ViewScope): Promise<Login | undefined> {
-	const { input, reply, session, context } = call;
-	if (!input.secrets && !session) return undefined;
+	const { input, reply, visit, context } = call;
+	if (!input.secrets && !visit) return undefined;
 	const [response, owner] = [{ body: reply.body, scope }, ownerOf(call, plan)];
 	const path = postedTo(plan);
 	const requests = captureRequestsOf(input);
 	if (requests.length > 0) {
 		const login = await (await loadCapturing()).captureAll(requests, response, owner, context.store);
 		for (const request of requests)
-			if (path && login.remarks.captured?.includes(request.name))
-				session?.keepLogin(owner.origin, { path, ...request });
+			if (path && login.remarks.captured?.includes(request.name)) visit?.keepLogin(owner.origin, { path, ...request });
 		return login;
 	}
-	const earlier = session?.state?.logins.filter((login) => login.path === path) ?? [];
-	if (earlier.length === 0 || "savedBody" in plan || (scope.status ?? 0) >= 400) return undefined;
+	const earlier = visit?.before?.logins.filter((login) => login.path === path) ?? [];
+	if (earlier.length === 0 || "source" in plan || (scope.status ?? 0) >= 400) return undefined;
 	const { findUncaptured, CAPTURE_FROM_FILE } = await loadCapturing();
 	const name = await findUncaptured(earlier, response, owner, context.store);
 	if (!name) return undefined;
 	const notice = `the reply has a new ${name}, so it is withheld; capture it ${CAPTURE_FROM_FILE}`;
-	const isInAuth = session?.authUses(name);
+	const isInAuth = visit?.authUses(name);
 	return { secrets: [], remarks: {}, uncaptured: isInAuth ? name : undefined, notice };
 }

@@ -1,35 +1,70 @@
 import { saveOutput } from "../response/download.ts";
-import { applyViews } from "../response/present.ts";
+import { applyViews, errorsOf } from "../response/present.ts";
+import type { LoadedSecret } from "../secrets/load.ts";
+import type { Secret } from "../secrets/needles.ts";
 import type { Body } from "../views/body.ts";
+import type { ViewScope } from "../views/view.ts";
 import { runLogin } from "./capture.ts";
+import { describe } from "./describe.ts";
+import { judge, namesStatus } from "./expect.ts";
 import { gateBodies } from "./gate/body.ts";
 import { gateFields } from "./gate/fields.ts";
-import type { Handover } from "./job-context.ts";
 import type { Keeper } from "./keeper.ts";
+import type { CallPlan } from "./plan/call.ts";
+import type { Report } from "./report.ts";
 import { scopeOfReply } from "./scope.ts";
-import { secrecyOf } from "./secrecy.ts";
-import { describe, type Transcript } from "./transcript.ts";
+import { type Secrecy, secrecyOf } from "./secrecy.ts";
+import type { Reading, Transcript } from "./transcript.ts";
 
-/** The end of a call, in order: capture, give up the place in the queue, run the views, pass the gate. */
-export async function finish(call: Transcript, keeper: Keeper) {
-	const { plan, reply, context, filler } = call;
-	const { signal } = call.deadline;
+/** What a request leaves for the rest of its job. Unlike its report, none of this has passed the gate. */
+export interface Handover {
+	/** Its body, or what its views made of that. */
+	output: Body | undefined;
+	captured: LoadedSecret[];
+	toHide: Secret[];
+}
+
+/** The end of a call, in order: capture, give up the place in the queue, judge and view the reply, pass the gate. */
+export async function finish(given: Transcript, keeper: Keeper): Promise<{ report: Report; handover: Handover }> {
+	const { plan, reply, signal, role } = given;
 	// A call can fail with a whole body in hand, as when its jar cannot be written.
 	const isWhole = reply.failure === undefined || (reply.body?.cut === false && !signal.aborted);
-	const scope = plan && isWhole ? scopeOfReply(reply, plan, signal, context.job?.values) : undefined;
-	const login = plan && scope && (await runLogin(call, plan, scope));
+	const scope = plan && isWhole ? scopeOfReply(reply, plan, signal, role) : undefined;
+	const login = plan && scope && (await runLogin(given, plan, scope));
 	keeper.leave(login);
 
-	const secrecy = await secrecyOf(call, login);
-	if (scope) scope.secretsIn = (body: Body) => secrecy.redactor.spellingsIn(body, context.signal);
-	if (reply.body && secrecy.withholdsReply) reply.body = { ...reply.body, isWithheld: true };
-	const viewed = plan && (await applyViews(reply.body, plan.response, reply.isUnfiltered ? undefined : scope));
+	const secrecy = secrecyOf(given, login);
+	const body = reply.body && secrecy.withholdsReply ? { ...reply.body, isWithheld: true } : reply.body;
+	const reading = plan ? await read(body, plan, scope, given, secrecy) : {};
 	const download = plan?.response.download;
-	if (download?.savesOutput && reply.failure === undefined)
-		Object.assign(reply, await saveOutput(reply, viewed, download, keeper.withFileLock, signal));
+	const isToSave = download?.savesOutput && reply.failure === undefined;
+	const viewed = reading.verdict?.holds === false ? undefined : reading.viewed;
+	const saved = isToSave && (await saveOutput(reply, viewed, download, keeper.withFileLock, signal));
+	const call = { ...given, reply: { ...reply, body, ...saved } };
 
-	const report = gateFields(describe(call, login, viewed), secrecy);
-	const secrets = [...(filler?.secrets.loaded.values() ?? []), ...(login?.secrets ?? [])];
-	const handover: Handover = { output: viewed?.output, secrets, toHide: secrecy.toHide };
-	return { report: plan ? await gateBodies(report, viewed, call, plan, secrecy) : report, handover };
+	const report = gateFields(describe(call, login, reading), secrecy);
+	return {
+		report: plan ? await gateBodies(report, reading.viewed, call, plan, secrecy) : report,
+		handover: { output: reading.viewed?.output, captured: login?.secrets ?? [], toHide: secrecy.toHide },
+	};
+}
+
+/** With no `scope` the reply failed or is partial, and is neither judged nor viewed. */
+async function read(
+	body: Body | undefined,
+	{ response }: CallPlan,
+	scope: ViewScope | undefined,
+	{ context, role, reply }: Transcript,
+	{ redactor }: Secrecy,
+): Promise<Reading> {
+	if (!scope || reply.isUnfiltered) return { viewed: await applyViews(body, response) };
+	const errors = body && (await errorsOf(body, response, scope));
+	const isErrorStatus = (scope.status ?? 0) >= 400;
+	const isFailure = isErrorStatus || errors !== undefined;
+	const verdict = response.expect && (await judge(response.expect, body, scope, isFailure));
+	// The views were written for a success, so a failure that was foreseen is shown as it came.
+	const isForeseen = verdict && (isErrorStatus || (isFailure && verdict.holds)) && !namesStatus(response.filter);
+	const secretsIn = (each: Body) => redactor.spellingsIn(each, context.signal);
+	const viewed = await applyViews(body, response, isForeseen ? undefined : { ...scope, secretsIn }, role.standIns);
+	return { viewed: viewed && { ...viewed, errors }, verdict, isFailure };
 }

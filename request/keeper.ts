@@ -1,4 +1,4 @@
-import { captureRequestsOf, type HttpInput } from "../input/schema.ts";
+import { captureRequestsOf } from "../input/schema.ts";
 import type { FileLock } from "../request-types.ts";
 import type { Reply } from "../response/reply.ts";
 import { isAbort } from "../support/errors.ts";
@@ -6,14 +6,13 @@ import { joinNotices } from "../support/text.ts";
 import type { Login } from "./capture.ts";
 import type { Journal } from "./journal.ts";
 import type { RequestPlan } from "./plan/call.ts";
-import type { Preparation } from "./prepare.ts";
 import { postedTo } from "./provenance.ts";
+import type { Request } from "./transcript.ts";
 
 /** Stores what a call leaves for later calls as soon as it is known, and then gives up the call's place in the queue. */
 export class Keeper {
 	readonly withFileLock: FileLock;
-	readonly #input: HttpInput;
-	readonly #call: Preparation;
+	readonly #request: Request;
 	#hasKeptInput = false;
 	#hasLeft = false;
 	#notice: string | undefined;
@@ -21,16 +20,23 @@ export class Keeper {
 	/** A failure to store fails the call, but only at its end, so that the response is not lost. */
 	#failure: unknown;
 
-	constructor(input: HttpInput, call: Preparation, withFileLock: FileLock) {
+	constructor(request: Request, withFileLock: FileLock) {
 		this.withFileLock = withFileLock;
-		this.#input = input;
-		this.#call = call;
+		this.#request = request;
 	}
 
-	/** For a call in a session, as soon as each response's headers have arrived. */
+	/** For a file:// call, which stores only its declarations and its captures. */
+	beforeSource(): void {
+		const { visit, input } = this.#request;
+		if (visit?.before) visit.keepInput(visit.before.origin);
+		if (captureRequestsOf(input).length === 0) this.leave();
+	}
+
+	/** Runs as soon as each response's headers have arrived. */
 	async keepCookies({ firstHop, cookies }: RequestPlan): Promise<void> {
-		const received = await cookies.takeForSession(firstHop);
-		if (received.length > 0) this.#try(() => this.#call.session?.keepCookies(firstHop.url.site.origin, received));
+		const { visit } = this.#request;
+		const received = visit ? await cookies.takeForSession(firstHop) : [];
+		if (received.length > 0) this.#try(() => visit?.keepCookies(firstHop.url.site.origin, received, this.#hasLeft));
 	}
 
 	/**
@@ -38,12 +44,13 @@ export class Keeper {
 	 */
 	afterAttempt(plan: RequestPlan, journal: Journal): void {
 		const { firstHop, cookies } = plan;
+		const { visit, input } = this.#request;
 		if (journal.records.some(({ head }) => head)) {
 			const [origin, status] = [firstHop.url.site.origin, journal.lastAnswer?.head.status];
 			this.#try(() => {
 				const kept = this.#hasKeptInput
 					? undefined
-					: this.#call.session?.keepInput(origin, status, cookies.replacedIn(firstHop));
+					: visit?.keepInput(origin, { status, replaced: cookies.replacedIn(firstHop), isLate: this.#hasLeft });
 				if (kept?.isOldAuthKept) this.#notice = `the session keeps its earlier auth, since this call's got a ${status}`;
 			});
 			this.#hasKeptInput = true;
@@ -51,9 +58,8 @@ export class Keeper {
 				this.#jarWrite = this.#jarWrite.then(() => cookies.writeBack(this.withFileLock)).catch(this.#fail);
 		}
 		const mayBeLogin =
-			captureRequestsOf(this.#input).length > 0 ||
-			this.#call.session?.state?.logins.some(({ path }) => path === postedTo(plan));
-		if (!this.#input.pages && !mayBeLogin) this.leave();
+			captureRequestsOf(input).length > 0 || visit?.before?.logins.some(({ path }) => path === postedTo(plan));
+		if (!input.pages && !mayBeLogin) this.leave();
 	}
 
 	/** Adds to the reply what went wrong in storing. */
@@ -70,13 +76,11 @@ export class Keeper {
 	leave(login?: Login): void {
 		if (this.#hasLeft) return;
 		this.#hasLeft = true;
+		const { input, visit, role } = this.#request;
 		const missed =
-			captureRequestsOf(this.#input).find(({ name }) => !login?.remarks.captured?.includes(name))?.name ??
-			login?.uncaptured;
-		const { session, context } = this.#call;
-		if (missed) context.place.leave(`the capture of ${missed} did not succeed`);
-		else context.place.leave(session?.isNewAuthRefused ? "its new auth was not accepted" : undefined);
-		if (session) session.hasLeftQueue = true;
+			captureRequestsOf(input).find(({ name }) => !login?.remarks.captured?.includes(name))?.name ?? login?.uncaptured;
+		if (missed) role.leave(`the capture of ${missed} did not succeed`);
+		else role.leave(visit?.isNewAuthRefused ? "its new auth was not accepted" : undefined);
 	}
 
 	#try(store: () => void): void {

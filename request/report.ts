@@ -25,6 +25,21 @@ export interface Report {
 	request: RequestLine;
 	/** Whether it would stop a chain. */
 	hasFailed: boolean;
-	/** A row's item, as text. */
-	item?: string;
+	/** A row's item, as JSON. */
+	item?: string | undefined;
+	course: Course;
+}
+
+/** How a request went, as far as its job acts on that. It holds no text of the server's. */
+export interface Course {
+	status: number | undefined;
+	isWrite: boolean;
+	sentCredentials: boolean;
+	gotCookie: boolean;
+	hasNextLink: boolean;
+	/** Whether a redirect turned a write into a GET. */
+	becameGet: boolean;
+	/** Whether `expect` accepted an error status, or errors in the body. */
+	isAcceptedFailure: boolean;
+	isJsonLines: boolean;
 }

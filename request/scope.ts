@@ -1,8 +1,8 @@
-import type { Values } from "../input/values.ts";
 import type { Reply } from "../response/reply.ts";
 import { fromWire } from "../support/headers.ts";
 import type { AnsweredHop } from "../support/hop.ts";
 import type { ViewScope } from "../views/view.ts";
+import type { Role } from "./context.ts";
 import type { CallPlan, RequestPlan } from "./plan/call.ts";
 
 /** What a filter may know of a response, with nothing hidden. */
@@ -10,7 +10,7 @@ export function scopeOf(
 	{ hop, head }: AnsweredHop,
 	{ cookies, firstHop, response }: RequestPlan,
 	signal: AbortSignal,
-	values: Values | undefined,
+	role: Role,
 	page = 1,
 ): ViewScope {
 	const variables = async (filter: string) => {
@@ -21,7 +21,7 @@ export function scopeOf(
 			headers: Object.fromEntries(headers),
 			cookies: await cookies.byName([firstHop, hop]),
 			page,
-			...values?.variablesFor(filter),
+			...role.variablesFor(filter),
 		};
 	};
 	return {
@@ -39,13 +39,13 @@ export function scopeOfReply(
 	{ record, repeats }: Reply,
 	plan: CallPlan,
 	signal: AbortSignal,
-	values: Values | undefined,
+	role: Role,
 ): ViewScope | undefined {
-	if (!("savedBody" in plan)) return record && scopeOf(record, plan, signal, values, repeats?.pages);
+	if (!("source" in plan)) return record && scopeOf(record, plan, signal, role, repeats?.pages);
 	return {
-		url: plan.savedBody.about.url ?? "",
+		url: plan.source.about.url ?? "",
 		status: undefined,
-		variables: async (filter) => values?.variablesFor(filter) ?? {},
+		variables: async (filter) => role.variablesFor(filter),
 		isAsText: plan.response.mode === "text",
 		signal,
 	};

@@ -2,31 +2,21 @@
 import { unescape as percentDecode } from "node:querystring";
 import { captureRequestsOf } from "../input/schema.ts";
 import type { Secret } from "../secrets/needles.ts";
-import type { Redactor } from "../secrets/redactor.ts";
+import { Redactor } from "../secrets/redactor.ts";
 import { basicCredential, fromWire } from "../support/headers.ts";
-import { lazy } from "../support/lazy.ts";
 import type { Login } from "./capture.ts";
 import { PROXY_VARIABLES } from "./failure.ts";
 import type { CallPlan } from "./plan/call.ts";
-import type { Preparation } from "./prepare.ts";
-import type { Transcript } from "./transcript.ts";
-
-const loadRedactor = lazy(() => import("../secrets/redactor.ts"));
-
-/** For a call that has no secret, in a project with no capture. It never loads the redactor's code. */
-const NOTHING_TO_HIDE: Omit<Redactor, "finds"> = {
-	hasSecrets: false,
-	redactText: (text) => text,
-	redactFields: (fields) => fields,
-	redactBody: async (body) => ({ shown: body, saved: body }),
-	spellingsIn: async () => [],
-};
+import type { Request, Transcript } from "./transcript.ts";
 
 export interface Secrecy {
-	/** The values that `redactor` hides, beside the project's captures. */
+	/** The values that `redactor` hides, beside the project's captures and the tokens that the client has sent. */
 	toHide: Secret[];
-	redactor: typeof NOTHING_TO_HIDE;
-	/** Whether the call captures, or repeats one that did. Its reply may hold credentials that nobody has named. */
+	redactor: Redactor;
+	/**
+	 * Whether the call captures, repeats one that did, or gives a later call a credential. Its reply may hold credentials
+	 * that nobody has named.
+	 */
 	isLogin: boolean;
 	/** A login's body and headers are not shown. A 4xx or 5xx is, since it holds no token and says what went wrong. */
 	withholdsReply: boolean;
@@ -34,28 +24,34 @@ export interface Secrecy {
 	hidesCookies: boolean;
 }
 
-export async function secrecyOf(call: Transcript, login: Login | undefined): Promise<Secrecy> {
-	const { input, plan, reply, session } = call;
-	const toHide = toHideIn(call, plan, login?.secrets);
-	const isLogin = login !== undefined || captureRequestsOf(input).length > 0;
+export function secrecyOf(call: Transcript, login: Login | undefined): Secrecy {
+	const { input, reply, visit, role } = call;
+	const toHide = [...toHideIn(call), ...(login?.secrets.flatMap((captured) => captured.toHide) ?? [])];
+	const isLogin = login !== undefined || captureRequestsOf(input).length > 0 || role.givesCredential;
 	return {
 		toHide,
-		redactor: await redactorFor(call, toHide),
+		redactor: redactorOf(call, toHide),
 		isLogin,
 		withholdsReply: isLogin && (reply.record?.head.status ?? 0) < 400,
-		hidesCookies: Boolean(input.secrets ?? session ?? input.cookies?.file ?? input.cookies?.jarPath),
+		hidesCookies: Boolean(input.secrets?.length || visit || input.cookies?.file || input.cookies?.jarPath),
 	};
 }
 
-/** The call's secrets, and the other credentials that it sent or got. */
-export function toHideIn(call: Preparation, plan?: CallPlan, captured: Secret[] = []): Secret[] {
-	const { context, session, filler } = call;
-	const cookies = session ? [...(session.state?.cookies ?? []), ...session.newCookies] : [];
-	const unnamed = [...basicCredentialsIn(plan), ...proxyCredentials(context.settings.proxy)];
+/** The captures are read now and not at the start, since a parallel call may have captured what this reply echoes. */
+export const redactorOf = (request: Request, toHide = toHideIn(request)) =>
+	new Redactor(toHide, request.context.store.captures, request.context.sentTokens.list);
+
+/** The secrets of the request and of its job, and the other credentials that it sent or got. */
+function toHideIn({ context, visit, plan, toHide, role }: Request): Secret[] {
+	const cookies = [...(visit?.before?.cookies ?? []), ...(visit?.newCookies ?? [])];
+	const unnamed = [
+		...basicCredentialsIn(plan),
+		...proxyCredentials(context.settings.proxy),
+		...(visit?.before?.hidden ?? []),
+	];
 	return [
-		...(filler?.toHide ?? []),
-		...captured,
-		...(context.job?.toHide ?? []),
+		...toHide,
+		...role.toHide,
 		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
 		...cookies.map(({ name, value }) => ({
 			name: "",
@@ -64,12 +60,6 @@ export function toHideIn(call: Preparation, plan?: CallPlan, captured: Secret[] 
 			onlyIfToken: true,
 		})),
 	];
-}
-
-export async function redactorFor({ context }: Preparation, values: Secret[]): Promise<Secrecy["redactor"]> {
-	// Read now and not at the start, since a parallel call may have captured what this reply echoes.
-	const captures = context.store.captures;
-	return values.length + captures.length > 0 ? new (await loadRedactor()).Redactor(values, captures) : NOTHING_TO_HIDE;
 }
 
 function basicCredentialsIn(plan: CallPlan | undefined): string[] {

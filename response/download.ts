@@ -7,6 +7,7 @@ import { codeOf, Fault, messageOf } from "../support/errors.ts";
 import { headerValue, isSuccess } from "../support/headers.ts";
 import type { AnsweredHop, HopResponse } from "../support/hop.ts";
 import { realTarget } from "../support/local-file.ts";
+import { hiddenTextRefusal, standInsIn } from "../support/stand-ins.ts";
 import { codingsOf, decompress, refuseBomb } from "./decompress.ts";
 import type { DownloadPlan } from "./plan.ts";
 import type { Viewed } from "./present.ts";
@@ -59,6 +60,12 @@ export async function saveOutput(
 	const isCut = source?.notes.fileTruncated || (output?.cut && !output.isWholeEvents);
 	const isWanted = !record || repeats?.pages !== undefined || isTheFile(record);
 	if (!output || failure || errors || isIncomplete || isCut || !isWanted) return { download: { saved: false } };
+	const [standIn] = output.standIns ? standInsIn(output.data.toString(), output.standIns) : [];
+	if (standIn)
+		return {
+			download: { saved: false },
+			failure: new Fault("HTTP_DOWNLOAD_FAILED", `the output ${hiddenTextRefusal(standIn)}`),
+		};
 	const bytes =
 		output.format === "values"
 			? rawLines(output.data)

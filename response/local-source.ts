@@ -1,56 +1,64 @@
-// In a chain, a file:// call may read one of the project's own files or folders, to give later calls their values.
-
-import { isUtf8 } from "node:buffer";
+// A file or a folder of the project, as a file:// call reads it.
 import { readdirSync, statSync } from "node:fs";
-import { extname, join, relative, resolve, sep } from "node:path";
+import { readFile } from "node:fs/promises";
+import { basename, extname, isAbsolute, join, relative, sep } from "node:path";
+import { MIMEType } from "node:util";
 import { Fault } from "../support/errors.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
-import { readUserFile, realTarget } from "../support/local-file.ts";
-import type { Body, BodyFormat } from "../views/body.ts";
+import { realTarget } from "../support/local-file.ts";
+import type { Body } from "../views/body.ts";
+import type { ResponsePlan } from "./plan.ts";
+import { decodeBody } from "./text.ts";
 
 const MAX_FILES = 1000;
 
-const FORMAT_OF_EXTENSION: Record<string, BodyFormat> = {
-	".json": "json",
-	".jsonl": "json",
-	".ndjson": "json",
-	".xml": "xml",
-	".yaml": "yaml",
-	".yml": "yaml",
-	".html": "html",
+const TYPE_OF_EXTENSION: Record<string, string> = {
+	".json": "application/json",
+	".jsonl": "application/jsonl",
+	".ndjson": "application/jsonl",
+	".xml": "application/xml",
+	".html": "text/html",
+	".htm": "text/html",
 };
 
-/** Gives the path that the URL names. Hidden files, such as .env, are where credentials are kept, so they are refused. */
-export function findLocalSource(url: string, cwd: string): string {
-	const path = resolve(cwd, url.trim().slice("file://".length));
-	const names = [relative(cwd, path), relative(realTarget(cwd), realTarget(path))].flatMap((each) => each.split(sep));
-	if (names.some((name) => name.startsWith(".")) || !realTarget(path).startsWith(realTarget(cwd)))
-		throw new Error("file:// takes a saved body, or in a chain a file or folder of the project that is not hidden");
+/** Hidden files, such as .env, are where credentials are kept, so they are refused. */
+export function findLocalSource(path: string, cwd: string): { path: string; size: number } {
+	const isShown = (rest: string) => !isAbsolute(rest) && !rest.split(sep).some((name) => name.startsWith("."));
+	// The project may be reached through a link, and the path may be written with it or without.
+	const [typed, real] = [relative(cwd, path), relative(realTarget(cwd), realTarget(path))];
+	if (!isShown(real) || (typed.split(sep)[0] !== ".." && !isAbsolute(typed) && !isShown(typed)))
+		throw new Error("file:// takes a saved body, or a file or folder of the project that is not hidden");
 	const stats = statSync(path, { throwIfNoEntry: false });
 	if (!stats?.isFile() && !stats?.isDirectory()) throw new Error(`${path} is not a file or a folder`);
 	if (stats.size > MAX_BODY_BYTES) throw new Error(`${path} is over the limit of 32 MiB`);
-	return path;
+	return { path, size: stats.size };
 }
 
-/** A folder reads as the sorted list of its files, at any depth. Hidden names and links are left out. */
-export function openLocalSource(path: string): Body {
-	if (statSync(path).isDirectory())
-		return {
-			data: Buffer.from(JSON.stringify(filesUnder(path, "", []).sort())),
-			format: "json",
-			cut: false,
-			notes: {},
-		};
-	const data = readUserFile(path, MAX_BODY_BYTES);
-	const format = isUtf8(data) ? (FORMAT_OF_EXTENSION[extname(path).toLowerCase()] ?? "text") : "binary";
-	return { data, format, cut: false, notes: {} };
+export async function openLocalSource(path: string, plan: ResponsePlan): Promise<Body> {
+	if (statSync(path).isDirectory()) return listFolder(path);
+	const type = new MIMEType(TYPE_OF_EXTENSION[extname(path).toLowerCase()] ?? "text/plain");
+	const known = { cut: false, notes: {}, isCompressed: false, path: encodeURIComponent(basename(path)) };
+	return decodeBody({ ...known, bytes: await readFile(path), type }, plan);
 }
 
-function filesUnder(folder: string, prefix: string, found: string[]): string[] {
-	for (const entry of readdirSync(folder, { withFileTypes: true }).filter(({ name }) => !name.startsWith("."))) {
-		if (entry.isDirectory()) filesUnder(join(folder, entry.name), `${prefix}${entry.name}/`, found);
-		else if (entry.isFile()) found.push(prefix + entry.name);
-		if (found.length > MAX_FILES) throw new Fault("HTTP_FILE_ERROR", `the folder has over ${MAX_FILES} files`);
-	}
-	return found;
+/** The sorted list of a folder's files, at any depth. Hidden names and links are left out. */
+function listFolder(root: string): Body {
+	const files: string[] = [];
+	let leftOut = 0;
+	const visit = (folder: string, prefix: string) => {
+		for (const entry of readdirSync(folder, { withFileTypes: true })) {
+			if (entry.name.startsWith(".") || !(entry.isDirectory() || entry.isFile())) leftOut++;
+			else if (entry.isDirectory()) visit(join(folder, entry.name), `${prefix}${entry.name}/`);
+			else files.push(prefix + entry.name);
+			if (files.length > MAX_FILES) throw new Fault("HTTP_FILE_ERROR", `the folder has over ${MAX_FILES} files`);
+		}
+	};
+	visit(root, "");
+	const notice = `left out: ${leftOut} hidden ${leftOut === 1 ? "name or link" : "names or links"}`;
+	return {
+		data: Buffer.from(JSON.stringify(files.sort())),
+		format: "json",
+		cut: false,
+		notes: leftOut ? { notice } : {},
+	};
 }

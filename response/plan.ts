@@ -16,10 +16,12 @@ export interface ResponsePlan {
 	views: View[];
 	/** The jq filter among them. */
 	filter: string | undefined;
+	/** `readsBody` is false with a download or `discard`. */
+	expect?: { filter: string; readsBody: boolean } | undefined;
 	/** Whether a filter reads the body, so that neither `maxBytes` nor `discard` may shorten it. */
 	needsWholeBody: boolean;
 	decompress: boolean;
-	/** Whether to save the body that a view replaces, because asking again could repeat a side effect. */
+	/** Whether to save the body that a view replaces, if the view may have been wrong: asking again could repeat a side effect. */
 	keepSource: boolean;
 	download?: DownloadPlan | undefined;
 }

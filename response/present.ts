@@ -25,25 +25,34 @@ export interface Viewed {
 	isUnwanted: boolean;
 }
 
-/** `scope` is left out for a failed or partial reply, on which no view runs. A view with no body runs, to say so. */
-export async function applyViews(body: Body | undefined, { views, filter, download }: ResponsePlan, scope?: ViewScope) {
+/**
+ * `scope` is left out for a reply on which no view runs. A view with no body runs, to say so. `standIns` are those that
+ * a filter's variables may hold.
+ */
+export async function applyViews(
+	body: Body | undefined,
+	{ views, download }: ResponsePlan,
+	scope?: ViewScope,
+	standIns: string[] = [],
+): Promise<Viewed | undefined> {
 	if (!body && !(scope && views.length > 0)) return undefined;
 	const source = body ?? NO_BODY;
 	if (!scope) return { source, output: source, isUnwanted: views.length > 0 };
-	const viewed: Viewed = { source, output: source, isUnwanted: false };
+	const inOutput = [...(source.standIns ?? []), ...standIns];
+	let output = source;
 	for (const view of views) {
 		try {
-			viewed.output = await view.apply(viewed.output, scope);
+			const made = await view.apply(output, scope);
+			output = made === output || inOutput.length === 0 ? made : { ...made, standIns: inOutput };
 		} catch (error) {
-			viewed.failure = { [`${view.name}Error`]: reasonOf(error) };
-			break;
+			return { source, output, failure: { [`${view.name}Error`]: reasonOf(error) }, isUnwanted: true };
 		}
 	}
-	viewed.isUnwanted = viewed.failure !== undefined || (viewed.output !== source && download !== undefined);
-	viewed.errors =
-		source.notes.errors ?? (isSuccess(scope.status ?? 0) ? await errorsIn(source, filter, scope.signal) : undefined);
-	return viewed;
+	return { source, output, isUnwanted: output !== source && download !== undefined };
 }
+
+export const errorsOf = async (body: Body, { filter }: ResponsePlan, { status, signal }: ViewScope) =>
+	body.notes.errors ?? (isSuccess(status ?? 0) ? errorsIn(body, filter, signal) : undefined);
 
 export function cutAt(body: Body, limit = body.data.length): Body {
 	if (body.data.length <= limit) return body;

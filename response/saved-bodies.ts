@@ -1,19 +1,18 @@
 import { randomInt } from "node:crypto";
-import { readFileSync, statSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { basename, dirname, join, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
+import { basename, dirname, join } from "node:path";
 import type { BodyNotes } from "../request-types.ts";
 import { writePrivateFile } from "../support/atomic-file.ts";
 import { codeOf, messageOf } from "../support/errors.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
 import { realTarget, statRegularFile } from "../support/local-file.ts";
 import { isResultFile, saveResultFile } from "../support/results-folder.ts";
+import { likelyStandIns, standInsIn } from "../support/stand-ins.ts";
 import { joinNotices } from "../support/text.ts";
 import type { Body, BodyFormat } from "../views/body.ts";
 import { mayBeJson } from "../views/survey.ts";
 import { imageTypeOf } from "./image.ts";
-import { findLocalSource, openLocalSource } from "./local-source.ts";
 import type { ResponsePlan } from "./plan.ts";
 import { decodeBody } from "./text.ts";
 
@@ -35,6 +34,8 @@ interface About extends Provenance {
 	format: BodyFormat;
 	/** Whether it is withheld, as a login's reply is. */
 	sealed?: boolean | undefined;
+	/** What the tool wrote in place of secrets. 0.4 and earlier did not record this. */
+	standIns?: string[] | undefined;
 	notes: Pick<BodyNotes, "fileTruncated" | "truncationCause" | "redactions" | "notice">;
 }
 
@@ -42,38 +43,21 @@ export interface SavedBody {
 	path: string;
 	size: number;
 	about: Partial<About>;
-	/** Whether it is a file or a folder of the project, and no body that the tool saved. */
-	isLocal?: boolean;
 }
 
 const aboutPathOf = (path: string) =>
 	join(dirname(path), basename(path).replace(/^http-body-([^.]*).*/, "http-about-$1.json"));
 
-/** Finds the saved body that a file:// URL names. Any other file is refused: this is not a file reader. */
-export function findSavedBody(url: string, cwd: string): SavedBody {
-	// A model may write the path as it was given, or escape it as a URL.
-	const typed = url.trim().slice("file://".length);
-	const asUrl = URL.parse(url.trim());
-	const readings = [typed, typed.replace(/#[^/]*$/, ""), ...(asUrl?.host === "" ? pathOf(asUrl) : [])];
-	const path = readings
-		.map((reading) => resolve(cwd, reading))
-		.find((file) => basename(file).startsWith(PREFIX) && isResultFile(cwd, file, basename(file)));
-	if (!path)
-		throw new Error(
-			"file:// takes only a body.path or body.sourcePath that this tool saved, or in a chain a file for later calls",
-		);
+export const isNamedAsSavedBody = (path: string) => basename(path).startsWith(PREFIX);
+
+/** Throws unless the file is one that the tool saved. */
+export function findSavedBody(path: string, cwd: string): SavedBody {
+	if (!isResultFile(cwd, path, basename(path)))
+		throw new Error(`${path} is not a body.path or body.sourcePath that this tool saved`);
 	// Redaction and transcoding can leave a saved body larger than the one that was read.
 	const { size } = statRegularFile(path);
 	if (size > MAX_BODY_BYTES) throw new Error("the saved body is over the limit of 32 MiB");
 	return { path, size, about: readAbout(aboutPathOf(path)) };
-}
-
-function pathOf(url: URL): string[] {
-	try {
-		return [fileURLToPath(url)];
-	} catch {
-		return [];
-	}
 }
 
 function readAbout(path: string): Partial<About> {
@@ -86,24 +70,17 @@ function readAbout(path: string): Partial<About> {
 	throw new Error(`${path}, which says whether the body is whole and may be shown, is damaged or from a later version`);
 }
 
-export const holdsText = ({ path, isLocal }: SavedBody, text: string) => !isLocal && readFileSync(path).includes(text);
+export const holdsText = ({ path }: SavedBody, text: string) => readFileSync(path).includes(text);
 
 /** Such a file has `{{name}}` where the server sent a value, so sending it would store false data. */
 export function refuseRedactedUpload(typedPath: string): void {
 	const path = realTarget(typedPath);
-	if (basename(path).startsWith(PREFIX) && readAbout(aboutPathOf(path)).notes?.redactions)
+	const { notes, standIns } = isNamedAsSavedBody(path) ? readAbout(aboutPathOf(path)) : {};
+	if (notes?.redactions || standIns?.length)
 		throw new Error(`${typedPath} is a saved body in which secrets were hidden; use download to get its true bytes`);
 }
 
-/** What a file:// URL names. `mayBeLocal` is for a call of a chain whose value a later call can use. */
-export function findSource(url: string, cwd: string, mayBeLocal: boolean): SavedBody {
-	if (!mayBeLocal || url.includes(PREFIX)) return findSavedBody(url, cwd);
-	const path = findLocalSource(url, cwd);
-	return { path, size: statSync(path).size, about: {}, isLocal: true };
-}
-
-export async function openSavedBody({ path, about, isLocal }: SavedBody, plan: ResponsePlan): Promise<Body> {
-	if (isLocal) return openLocalSource(path);
+export async function openSavedBody({ path, about }: SavedBody, plan: ResponsePlan): Promise<Body> {
 	const bytes = await readFile(path);
 	const { format = "binary", sealed, notes = {} } = about;
 	// A binary body is decoded afresh, so its old notice, which can only be about its charset, is dropped.
@@ -115,7 +92,8 @@ export async function openSavedBody({ path, about, isLocal }: SavedBody, plan: R
 		format === "binary"
 			? await decodeBody({ ...known, bytes, type: undefined, isCompressed: false }, plan)
 			: { ...known, data: bytes, format };
-	return { ...body, isWithheld: sealed };
+	const standIns = about.standIns ?? (notes.redactions ? likelyStandIns(body.data.toString()) : undefined);
+	return { ...body, isWithheld: sealed, standIns };
 }
 
 /** Writes one call's bodies to the results folder. None is written twice. */
@@ -159,12 +137,13 @@ export class SavedBodies {
 
 function writeAbout(
 	path: string,
-	{ format, isWithheld: sealed = false, cut, notes }: Body,
+	{ data, format, isWithheld: sealed = false, cut, notes, standIns: possible }: Body,
 	provenance: Provenance,
 ): Promise<void> {
 	const { redactions, notice, truncationCause = cut ? "only its start was read" : undefined } = notes;
 	const kept = { ...(truncationCause && { fileTruncated: true as const, truncationCause }), redactions, notice };
-	const about: About = { version: 1, ...provenance, format, sealed, notes: kept };
+	const standIns = possible && standInsIn(data.toString(), possible);
+	const about: About = { version: 1, ...provenance, format, sealed, standIns, notes: kept };
 	return writePrivateFile(aboutPathOf(path), Buffer.from(JSON.stringify(about)));
 }
 

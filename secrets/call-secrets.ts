@@ -1,84 +1,71 @@
-import type { HttpInput, SecretInput } from "../input/schema.ts";
-import type { Hop } from "../support/hop.ts";
-import { bindingRefusal } from "./bindings.ts";
-import { checkDeclaration, type LoadedSecret, loadSecret, type SecretsContext } from "./load.ts";
-import { Redactor } from "./redactor.ts";
-import type { Owner } from "./store.ts";
+// Loads the secrets of one call: those that it declares, that its session lends, and that its chain passes on.
+import type { SecretInput } from "../input/schema.ts";
+import { Fault, messageOf } from "../support/errors.ts";
+import type { Issues } from "../support/issues.ts";
+import type { Declarations } from "./declarations.ts";
+import { type Caller, checkDeclaration, type LoadedSecret, loadSecret, type SecretsContext } from "./load.ts";
 
-/** The secrets of one call: those that it declares, that its session lends, and that its chain passes on. */
-export class CallSecrets {
-	readonly loaded = new Map<string, LoadedSecret>();
-	/** Those that the request holds. */
-	readonly sent = new Set<LoadedSecret>();
-	readonly own: SecretInput[];
-	readonly lent: SecretInput[];
-	/** Those of the chain's earlier calls, oldest first. */
-	readonly earlier: LoadedSecret[];
-	readonly #context: SecretsContext;
+export interface Needs {
+	declared: Declarations;
+	/** The names that the request uses. */
+	used: Set<string>;
+	/** What the chain's earlier calls declared or captured, oldest first. */
+	passedOn: LoadedSecret[];
+}
 
-	constructor(context: SecretsContext, own: SecretInput[], lent: SecretInput[], earlier: LoadedSecret[]) {
-		this.#context = context;
-		this.own = own;
-		this.lent = lent;
-		this.earlier = earlier;
-	}
+/** All that the call needs a value for. One that it does not use is loaded only so that it can be hidden. */
+export function secretsToLoad({ declared, used }: Needs): SecretInput[] {
+	const others = [...new Set([...declared.lent.map(({ name }) => name), ...used])];
+	return [...new Set([...declared.own, ...others.flatMap((name) => declared.find(name) ?? [])])];
+}
 
-	/** A chain passes on what a call declared or captured, and not what a session only lent to it. */
-	passedOn(name: string): LoadedSecret[] {
-		return this.earlier.filter((each) => each.name === name && !each.isLent);
-	}
-
-	declarationOf(name: string): SecretInput | undefined {
-		const declared = [...this.own, ...this.lent].find((each) => each.name === name);
-		return declared ?? (this.passedOn(name).length > 0 ? { name } : undefined);
-	}
-
-	/**
-	 * Loads a secret into `loaded`. `use` is undefined if the request does not send it. It is then loaded only to be
-	 * redacted, and a failure is ignored unless the call itself gave its env or file.
-	 */
-	async load(
-		declared: SecretInput,
-		caller: Partial<Owner>,
-		signal: AbortSignal,
-		use?: { site?: URL; input: HttpInput },
-	) {
-		checkDeclaration(declared, this.#context);
-		const isLent = this.lent.includes(declared);
+export async function loadSecrets(
+	wanted: SecretInput[],
+	{ declared, used, passedOn }: Needs,
+	caller: Caller,
+	context: SecretsContext,
+	issues: Issues,
+): Promise<LoadedSecret[]> {
+	const loaded: LoadedSecret[] = [];
+	for (const declaration of wanted) {
+		const { name, env, file } = declaration;
+		const [index, isLent] = [declared.own.indexOf(declaration), declared.lent.includes(declaration)];
+		const report = (error: unknown) => {
+			if (index >= 0 || used.has(name)) issues.add(index >= 0 ? `secrets[${index}]` : "session", messageOf(error));
+		};
 		try {
-			const earlier = this.#fromChain(declared, caller, isLent);
-			this.loaded.set(
-				declared.name,
-				earlier ?? { ...(await loadSecret(declared, caller, use, this.#context, signal)), isLent },
-			);
+			checkDeclaration(declaration, context);
 		} catch (error) {
-			if (use || (!isLent && (declared.env || declared.file)) || signal.aborted) throw error;
+			report(error);
+			continue;
+		}
+		try {
+			const earlier = fromChain(declaration, isLent, passedOn, caller, context);
+			loaded.push(earlier ?? { ...(await loadSecret(declaration, caller, used.has(name), context)), isLent });
+		} catch (error) {
+			if (error instanceof Fault) throw error;
+			// A secret that is not used may be missing, as before its first capture, unless the call says where it is.
+			if (used.has(name) || env || file) report(error);
 		}
 	}
+	return loaded;
+}
 
-	/** Why a hop may not be sent, if a secret of the user's settings would go with it to where it may not. */
-	refusalOf(hop: Hop, isFirst: boolean, filled: HttpInput): string | undefined {
-		for (const secret of this.sent) {
-			if (!secret.binding) continue;
-			// A server can put what it was sent into its Location.
-			const goesAlong = isFirst || filled.redirect?.trusted || new Redactor([secret]).finds(hop.url.href);
-			const reason = goesAlong && bindingRefusal(secret.binding, hop.url.site, filled);
-			if (reason) return reason;
-		}
-		return undefined;
-	}
-
-	/**
-	 * Finds a secret that an earlier call of the chain loaded. For `{name}` with no source, the session's own capture
-	 * comes first, then the chain's secret from this origin, and then its latest of that name.
-	 */
-	#fromChain({ name, env, file, from }: SecretInput, { session, origin }: Partial<Owner>, isLent: boolean) {
-		const named = env || file ? [] : this.passedOn(name);
-		const owner = from ?? session;
-		const captured = named.findLast(({ declaration }) => owner && declaration.from === owner);
-		if (captured || from || isLent || named.length === 0) return captured;
-		if (session && this.#context.store.captures.some((each) => each.name === name && each.session === session))
-			return undefined;
-		return named.findLast((each) => each.origin === origin) ?? named.at(-1);
-	}
+/**
+ * Finds a secret that an earlier call of the chain loaded. For `{name}` with no source, the session's own capture comes
+ * first, then the chain's secret from this origin, and then its latest of that name.
+ */
+function fromChain(
+	{ name, env, file, from }: SecretInput,
+	isLent: boolean,
+	passedOn: LoadedSecret[],
+	{ session, origin }: Caller,
+	{ captures }: SecretsContext,
+): LoadedSecret | undefined {
+	const named = env || file ? [] : passedOn.filter((each) => each.name === name);
+	const owner = from ?? session;
+	const captured = named.findLast(({ declaration }) => owner && declaration.from === owner);
+	if (captured || from || isLent || named.length === 0) return captured;
+	if (session && captures.some((each) => each.name === name && each.session === session)) return undefined;
+	return named.findLast((each) => each.origin === origin) ?? named.at(-1);
 }

@@ -1,6 +1,7 @@
 import type { CaptureRequest } from "../input/schema.ts";
 import type { HttpResult } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
+import { standInsIn } from "../support/stand-ins.ts";
 import type { Body } from "../views/body.ts";
 import { runFilter } from "../views/jq/filter.ts";
 import { withoutData } from "../views/jq/messages.ts";
@@ -36,7 +37,7 @@ export async function captureAll(
 	for (const { name, filter } of requests) {
 		try {
 			const found = await findString(filter, response);
-			const [label] = (status === undefined && /\{\{\w+\}\}|\[hidden\]|\[cookie:[\w.-]*\]/.exec(found)) || [];
+			const [label] = standInsIn(found, response.body?.standIns);
 			if (label) throw new Error(`the saved body has ${label} in the value's place, so the request must be made again`);
 			const value = checkSecret(found);
 			secrets.push(capturedSecret(name, value, owner));

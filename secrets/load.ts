@@ -4,32 +4,46 @@ import { isSecretName } from "../support/credentials.ts";
 import { bindingOf, bindingRefusal } from "./bindings.ts";
 import { chooseCapture, howToBorrow } from "./lookup.ts";
 import type { Secret } from "./needles.ts";
-import { base64Of, checkSecret, definitionsOf, readSource } from "./sources.ts";
-import type { Owner, Store } from "./store.ts";
+import { base64Of, checkSecret, definitionsOf, MAX_LENGTH, readSource } from "./sources.ts";
+import type { Capture, Owner } from "./store.ts";
 
 export interface SecretsContext {
 	cwd: string;
 	settings: Settings;
-	store: Store;
+	captures: Capture[];
 	/** Runs a command of the user's settings, and gives what it printed. */
-	runCommand(command: string, signal: AbortSignal): Promise<string>;
+	runCommand(command: string): Promise<string>;
 	/** Throws with the reason if the host does not let a call use this file. */
-	checkFile?(path: string, access: "read" | "write"): void;
+	checkFile(path: string, access: "read" | "write"): void;
 }
 
-export interface LoadedSecret extends Secret {
+export interface LoadedSecret {
+	name: string;
+	value: string;
+	isCaptured: boolean;
+	/** What must not be shown on its account. */
+	toHide: Secret[];
 	/** The secret of the user's settings that this is, under whatever name. It may go only to its hosts. */
 	binding?: UserSecret | undefined;
-	/** The declaration by which a session can load it again. `origin` is that of the call that first loaded it. */
+	/** The declaration by which a session can load it again. */
 	declaration: SecretInput;
+	/** That of the call that first loaded it. */
 	origin: string | undefined;
 	isLent?: boolean;
-	/** A base64 file that a value chose. It is an upload, and is not redacted. */
-	isData?: boolean;
+}
+
+/** The call that wants a secret. */
+export interface Caller extends Partial<Owner> {
+	input: HttpInput;
+	/** Where it goes, if that is known yet. */
+	site?: URL | undefined;
+	/** Fills the values of its job into the path of a base64 file. */
+	fillPath(file: string): string;
 }
 
 export function capturedSecret(name: string, value: string, { origin, session }: Owner): LoadedSecret {
-	return { name, value, origin, isCaptured: true, declaration: { name, from: session ?? (origin || undefined) } };
+	const declaration = { name, from: session ?? (origin || undefined) };
+	return { name, value, origin, isCaptured: true, toHide: [{ name, value, isCaptured: true }], declaration };
 }
 
 /** Throws with what is wrong with a declaration. */
@@ -44,40 +58,45 @@ export function checkDeclaration({ name, env, file, from, capture, encoding }: S
 		throw new Error(`${name} is defined in the environment or .env; capture under another name`);
 }
 
-/** Finds a declaration's value. `sending` is given if the call sends it. Throws with the reason when there is none. */
+/** Finds a declaration's value. Throws with the reason when there is none. */
 export async function loadSecret(
 	declared: SecretInput,
-	caller: Partial<Owner>,
-	sending: { site?: URL | undefined; input: HttpInput } | undefined,
-	{ cwd, settings, store, runCommand, checkFile }: SecretsContext,
-	signal: AbortSignal,
+	caller: Caller,
+	isSent: boolean,
+	{ cwd, settings, captures, runCommand, checkFile }: SecretsContext,
 ): Promise<LoadedSecret> {
-	const { name, env, file, encoding } = declared;
+	const { capture: _, ...declaration } = declared;
+	const { name, env, encoding } = declared;
+	const file = declared.file && encoding ? caller.fillPath(declared.file) : declared.file;
 	const users = settings.secrets.find((secret) => secret.name === name);
 	const isNameAlone = !users && !env && !file;
-	const capture = isNameAlone ? chooseCapture(store.captures, declared, caller) : undefined;
+	const capture = isNameAlone ? chooseCapture(captures, declared, caller) : undefined;
 	if (capture?.value) return capturedSecret(name, checkSecret(capture.value), capture);
 
-	const sources = isNameAlone ? definitionsOf(name, cwd) : [users ?? declared];
-	if (sources.length === 0) throw new Error(whyMissing(declared, store));
-	for (const source of users ? [] : sources) if (source.file) checkFile?.(source.file, "read");
+	const sources = isNameAlone ? definitionsOf(name, cwd) : [users ?? { env, file }];
+	if (sources.length === 0) throw new Error(whyMissing(declared, captures));
+	for (const source of users ? [] : sources) if (source.file) checkFile(source.file, "read");
 	const binding = users ?? sources.map((source) => bindingOf(source, settings.secrets, cwd)).find(Boolean);
-	// The plan checks this again. Checking here spares running a command for a call that will be refused.
-	const refusal = binding && sending?.site && bindingRefusal(binding, sending.site, sending.input);
+	// Every hop is checked again. Checking here spares running a command for a call that will be refused.
+	const refusal = binding && isSent && caller.site && bindingRefusal(binding, caller.site, caller.input);
 	if (refusal) throw new Error(refusal);
-	const { capture: _, ...declaration } = declared;
 	const secret = { name, binding, declaration, origin: caller.origin, isCaptured: false };
-	if (file && encoding) return { ...secret, value: await base64Of(file, cwd) };
+	if (file && encoding) {
+		const value = await base64Of(file, cwd);
+		// A file that a value chose, or that is too large to be a key, is an upload like any other.
+		const mayBeKey = (binding || file === declared.file) && value.length <= MAX_LENGTH;
+		return { ...secret, value, toHide: mayBeKey && value ? [{ name, value }] : [] };
+	}
 	const [value = "", other = value] = users?.command
-		? [(await runCommand(users.command, signal)).trim()]
+		? [(await runCommand(users.command)).trim()]
 		: sources.map((source) => readSource(source, cwd));
 	if (value !== other)
 		throw new Error(`${name} differs in the environment and .env; add "env":"${name}", and "file":".env" for that one`);
-	return { ...secret, value: checkSecret(value) };
+	return { ...secret, value: checkSecret(value), toHide: [{ name, value }] };
 }
 
-function whyMissing({ name, capture }: SecretInput, store: Store): string {
-	const others = howToBorrow(store.captures.filter((each) => each.name === name));
+function whyMissing({ name, capture }: SecretInput, captures: Capture[]): string {
+	const others = howToBorrow(captures.filter((each) => each.name === name));
 	if (capture) return `{{${name}}} is used in the call that first captures it${others}`;
 	if (/[a-z]/.test(name)) return `no earlier call captured ${name} here; give env, file or capture${others}`;
 	return `${name} is not in the tool's environment (an MCP client may not pass it on) or in .env, and was not captured here${others}`;

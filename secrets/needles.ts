@@ -5,6 +5,7 @@ import { orUndefined } from "../support/errors.ts";
 import { jsonEscape } from "../support/text.ts";
 import { withScheme } from "../support/url.ts";
 import { stringsIn } from "./fields.ts";
+import { type Range, randomPartsOf } from "./random-parts.ts";
 
 export const SHORTEST_NEEDLE = 4;
 const WORD_LENGTH = 12;
@@ -35,6 +36,8 @@ export interface Needle {
 	/** `characters` may be escaped in any way. `base64` digits may too, but keep their case. `bytes` and a `label` are exact. */
 	form: "characters" | "base64" | "bytes" | "label";
 	isWholeWord?: boolean;
+	/** Where `text` is random. A run of a token is hidden only if it overlaps one of these. */
+	random?: Range[];
 	/** In base64, the digits on either side may hold some of the secret's bits. */
 	sharesFirstDigit?: boolean;
 	sharesLastDigit?: boolean;
@@ -56,6 +59,8 @@ function kindOf(value: string, isCaptured = false): Needle["kind"] {
 	const isId = isCaptured && /^[\da-f-]{1,36}$/i.test(value);
 	return value.length < TOKEN_LENGTH || isStructured || isId ? "opaque" : "token";
 }
+
+export const isToken = (value: string) => kindOf(value) === "token";
 
 export function needlesOf({
 	name,
@@ -136,16 +141,35 @@ const variantsOf = (value: string) => [
 function encodingsOf(text: string): Omit<Needle, "label" | "kind">[] {
 	const bytes = Buffer.from(text);
 	const utf16 = Buffer.from(text, "utf16le");
+	const random = randomPartsOf(text);
+	const randomBytes = randomPartsInBytes(text, random);
 	return [
-		{ text, form: "characters" },
+		{ text, form: "characters", random },
 		{ text: utf16.toString("latin1"), form: "bytes" },
 		{ text: utf16.swap16().toString("latin1"), form: "bytes" },
 		// The number of bytes before the value decides which of three forms its base64 takes.
 		...[0, 1, 2].map((shift) => {
 			const digits = Buffer.concat([Buffer.alloc(shift), bytes]).toString("base64");
 			const bits = (shift + bytes.length) * 8;
-			const own = digits.slice(Math.ceil((shift * 8) / 6), Math.floor(bits / 6));
-			return { text: own, form: "base64" as const, sharesFirstDigit: shift > 0, sharesLastDigit: bits % 6 > 0 };
+			const first = Math.ceil((shift * 8) / 6);
+			const digitAt = (byte: number) => ((shift + byte) * 8) / 6 - first;
+			return {
+				text: digits.slice(first, Math.floor(bits / 6)),
+				form: "base64" as const,
+				random: randomBytes.map(([start, end]): Range => [Math.ceil(digitAt(start)), Math.floor(digitAt(end))]),
+				sharesFirstDigit: shift > 0,
+				sharesLastDigit: bits % 6 > 0,
+			};
 		}),
 	];
+}
+
+function randomPartsInBytes(text: string, ranges: Range[]): Range[] {
+	let [characters, bytes] = [0, 0];
+	const bytesUpTo = (index: number) => {
+		bytes += Buffer.byteLength(text.slice(characters, index));
+		characters = index;
+		return bytes;
+	};
+	return ranges.map(([start, end]) => [bytesUpTo(start), bytesUpTo(end)]);
 }

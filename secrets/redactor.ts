@@ -7,11 +7,9 @@ import { mapText, stringsIn } from "./fields.ts";
 import { fitToJson } from "./json-matches.ts";
 import { type Needle, needlesOf, type Secret } from "./needles.ts";
 import { RunFinder } from "./runs.ts";
-import type { Capture } from "./store.ts";
 
 const LONGEST_STALL_MS = 10;
 const REMEMBERED_LISTS = 16;
-const NO_CAPTURES: Capture[] = [];
 
 /** Each finder finds one kind of match: whole secrets, runs of a token, or plain values. */
 type Kind = "whole" | "runs" | "plain";
@@ -25,35 +23,44 @@ function findersOf(needles: Needle[]): Finders {
 	return finders;
 }
 
+/** A value that outlives the call that loaded it: a capture, with the values before it, or a token that was sent. */
+interface Lasting {
+	name: string;
+	value?: string | undefined;
+	earlier?: string[];
+}
+
 // Finders are slow to build, and one call after another has the same secrets.
-const findersOfCaptures = new WeakMap<Capture[], Finders>();
+const findersOfLasting = new WeakMap<Lasting[], Finders>();
 const findersOfSecrets = new Map<string, Finders>();
 
 /**
  * A plain capture, such as a word or an email address, is hidden only in the calls that load it. In other calls the
  * same text is more likely ordinary data.
  */
-const needlesOfCapture = ({ name, value, earlier = [] }: Capture) =>
+const needlesOfLasting = ({ name, value, earlier = [] }: Lasting) =>
 	[...(value ? [value] : []), ...earlier]
 		.flatMap((each) => needlesOf({ name, value: each, isCaptured: true }))
 		.filter(({ kind }) => kind !== "plain");
 
 /** Puts a label, such as `{{name}}`, in place of every secret that it knows. */
 export class Redactor {
-	/** False only in the stand-in for a call that has nothing to hide. */
-	readonly hasSecrets: boolean = true;
 	readonly #finders: Finders;
 	/** Each body is redacted once, so that it is also written once. */
 	readonly #redacted = new Map<Body, { shown: Body; saved: Body }>();
 
-	constructor(secrets: Secret[], projectCaptures: Capture[] = NO_CAPTURES) {
+	constructor(secrets: Secret[], ...lasting: Lasting[][]) {
 		const key = JSON.stringify(secrets, ["name", "value", "isCaptured", "label", "isJoined"]);
 		const own = findersOfSecrets.get(key) ?? findersOf(secrets.flatMap(needlesOf));
-		const shared = findersOfCaptures.get(projectCaptures) ?? findersOf(projectCaptures.flatMap(needlesOfCapture));
 		if (findersOfSecrets.size >= REMEMBERED_LISTS) findersOfSecrets.clear();
 		findersOfSecrets.set(key, own);
-		findersOfCaptures.set(projectCaptures, shared);
-		this.#finders = [...own, ...shared];
+		for (const list of lasting)
+			if (!findersOfLasting.has(list)) findersOfLasting.set(list, findersOf(list.flatMap(needlesOfLasting)));
+		this.#finders = [...own, ...lasting.flatMap((list) => findersOfLasting.get(list) ?? [])];
+	}
+
+	get hasSecrets(): boolean {
+		return this.#finders.length > 0;
 	}
 
 	finds(text: string, keepsPlain = false): boolean {
@@ -80,7 +87,7 @@ export class Redactor {
 
 	/**
 	 * Gives the body as it may be shown, and as it may be saved. A saved file keeps plain values, so that later filters
-	 * give true answers. A login's saved reply also keeps the runs that it shares with a known token: a new JWT starts like
+	 * give true answers. A login's saved reply also keeps the runs that it shares with a known token: a new token may start like
 	 * the old one, and could not be captured from the file if its start were hidden.
 	 */
 	async redactBody(body: Body, signal?: AbortSignal): Promise<{ shown: Body; saved: Body }> {
@@ -114,7 +121,8 @@ async function hide(body: Body, found: Match[], signal: AbortSignal | undefined)
 	let matches = merge(found);
 	const isNew = ({ start, end, label }: Match) =>
 		label !== "" && data.toString("latin1", start, end).replaceAll("\\", "") !== label;
-	const count = matches.filter(isNew).length;
+	const labels = matches.filter(isNew).map(({ label }) => label);
+	const count = labels.length;
 	const survey =
 		count > 0 &&
 		!body.cut &&
@@ -124,7 +132,8 @@ async function hide(body: Body, found: Match[], signal: AbortSignal | undefined)
 	const redacted = matches.length > 0 ? replace(data, matches) : data;
 	if (redacted === data || redacted.equals(data)) return body;
 	const counted = count > 0 && { redactions: (notes.redactions ?? 0) + count };
-	return { ...body, data: redacted, asSent: undefined, notes: { ...notes, ...counted } };
+	const standIns = [...new Set([...(body.standIns ?? []), ...labels])];
+	return { ...body, data: redacted, asSent: undefined, standIns, notes: { ...notes, ...counted } };
 }
 
 /** Runs a search without blocking the event loop. An abort ends it, and a timeout does not: what arrived is still saved. */

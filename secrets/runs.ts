@@ -14,13 +14,22 @@ const FOLD = Uint8Array.from({ length: 256 }, (_, byte) =>
 );
 
 /** A whole token is found in any spelling, and a part of one in these. */
-const commonSpellings = (text: string) => [
-	percentEncode(text),
-	toWire(text).replaceAll("_", "\\_"),
-	...["/", "\\/", "&#47;", "&#x2f;"].map((slash) => toWire(text).replaceAll("/", slash)),
+const COMMON_SPELLINGS = [
+	percentEncode,
+	(text: string) => toWire(text).replaceAll("_", "\\_"),
+	...["/", "\\/", "&#47;", "&#x2f;"].map((slash) => (text: string) => toWire(text).replaceAll("/", slash)),
 ];
 
-/** Finds every run of 12 characters of a token, by a rolling hash over a table of all such runs. */
+/** Each random part with so much of the text around it that every run in the whole overlaps the part. */
+const stretchesOf = ({ text, random = [] }: Needle) =>
+	random.flatMap(([start, end]) =>
+		COMMON_SPELLINGS.map((spell) => {
+			const [before, after] = [text.slice(Math.max(0, start - RUN), start), text.slice(end, end + RUN)];
+			return spell(before).slice(1 - RUN) + spell(text.slice(start, end)) + spell(after).slice(0, RUN - 1);
+		}),
+	);
+
+/** Finds every run of 12 characters of a token that overlaps a random part, by a rolling hash over a table of all such runs. */
 export class RunFinder {
 	/** All the tokens, one after another, folded. */
 	readonly #tokens: Uint8Array;
@@ -32,8 +41,8 @@ export class RunFinder {
 	readonly #alphabet = new Uint8Array(256);
 
 	constructor(needles: Needle[]) {
-		const tokens = needles.filter(({ form }) => form !== "bytes");
-		const texts = tokens.map(({ text }) => [...new Set(commonSpellings(text))]);
+		const tokens = needles.filter(({ random }) => random?.length);
+		const texts = tokens.map((token) => [...new Set(stretchesOf(token))]);
 		this.#labels = tokens.map(({ label }) => label);
 		this.#tokens = Buffer.from(texts.flat().join(""), "latin1").map((byte) => FOLD[byte] ?? 0);
 		for (const byte of this.#tokens) this.#alphabet[byte] = 1;

@@ -17,20 +17,11 @@ export interface SessionState {
 	cookies: StoredCookie[];
 	/** The captures that were made from a POST, by which a repeated login is recognised. `path` is a hash. */
 	logins: { path: string; name: string; filter: string }[];
+	/** The credentials in `input` that came from a reply, and so have no name. */
+	hidden?: string[] | undefined;
 }
 
-/** Where a session's state is held. */
-export interface SessionSlot {
-	name: string;
-	read(): SessionState | undefined;
-	/**
-	 * Stores what `change` makes of the latest state, and gives it. `change` must leave its argument as it is, and is run
-	 * again if another process got in first.
-	 */
-	update(change: (current: SessionState | undefined) => SessionState): SessionState;
-}
-
-export class SessionFile implements SessionSlot {
+export class SessionFile {
 	readonly #cwd: string;
 	readonly name: string;
 
@@ -65,17 +56,17 @@ export class SessionFile implements SessionSlot {
 		}
 	}
 
-	update(change: (current: SessionState | undefined) => SessionState): SessionState {
+	/** Stores what `change` makes of the latest state. It must change nothing itself, and runs again if another process got in first. */
+	update(change: (current: SessionState | undefined) => SessionState): void {
 		// Most calls change nothing. Taking the lock would touch the folder, and make every process look at its captures anew.
 		const seen = this.read();
 		const proposed = change(seen);
-		if (isSame(proposed, seen)) return proposed;
-		return withProjectLock(this.#cwd, () => {
+		if (isSame(proposed, seen)) return;
+		withProjectLock(this.#cwd, () => {
 			const current = this.read();
 			const state = isSame(current, seen) ? proposed : change(current);
 			const text = JSON.stringify({ version: VERSION, name: this.name, ...state });
 			if (!isSame(state, current)) saveProjectFile(this.#cwd, "session", this.#fileName, text);
-			return state;
 		});
 	}
 }
@@ -83,15 +74,23 @@ export class SessionFile implements SessionSlot {
 const isSame = (one: SessionState | undefined, other: SessionState | undefined) =>
 	JSON.stringify(one) === JSON.stringify(other);
 
-function checked({ version, origin, input, cookies, logins = [] }: SessionState & { version: number }): SessionState {
+function checked({
+	version,
+	origin,
+	input,
+	cookies,
+	logins = [],
+	hidden,
+}: SessionState & { version: number }): SessionState {
 	const { input: read, issues } = checkInput({ ...input, url: origin });
 	const texts = [
 		...cookies.flatMap(({ domain, path, name, value }) => [domain, path, name, value]),
+		...(hidden ?? []),
 		...logins.flatMap(({ path, name, filter }) => [path, name, filter]),
 	];
 	const isValid = version === VERSION && issues.list.length === 0 && new URL(origin).origin === origin;
 	if (!isValid || texts.some((text) => typeof text !== "string") || cookies.some(({ expires }) => !(expires >= 0)))
 		throw new TypeError();
 	const { auth, secrets, headers, tls, connection } = read;
-	return { origin, input: { auth, secrets, headers, tls, connection, cookies: read.cookies }, cookies, logins };
+	return { origin, input: { auth, secrets, headers, tls, connection, cookies: read.cookies }, cookies, logins, hidden };
 }

@@ -26,8 +26,16 @@ export function checkSecret(value: string): string {
 	return value;
 }
 
+/** An MCP client passes a reference on as it is, if it has another syntax for them or the variable is not set. */
+const isUnexpanded = (value: string, name: string) =>
+	/^\$\{((env|input):)?[\w-]+(:-.*)?\}$|^\{env:\w+\}$/.test(value) || value === `$${name}` || value === `%${name}%`;
+
 export function readSource({ env = "", file }: Source, cwd: string): string {
 	const value = valueIn({ env, file }, cwd);
+	if (value !== undefined && env && isUnexpanded(value, env))
+		throw new Error(
+			`${env} holds a reference to a variable, which ${file ? "is not expanded" : "the client did not expand"}; give it the value itself`,
+		);
 	if (value !== undefined) return value;
 	if (file) throw new Error(`${resolve(cwd, file)} has no line ${env}=…`);
 	throw new Error(

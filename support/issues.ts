@@ -11,6 +11,7 @@ const CODE_OF_FIELD = new Map<string, ErrorCode>([
 	["pages", "HTTP_INVALID_URL"],
 	["each", "HTTP_INVALID_URL"],
 	["chain", "HTTP_INVALID_URL"],
+	["expect", "HTTP_INVALID_URL"],
 	["redirect", "HTTP_INVALID_URL"],
 	["headers", "HTTP_INVALID_HEADERS"],
 	["body", "HTTP_INVALID_BODY"],
@@ -33,6 +34,17 @@ export const MAX_TIMER_MS = 2 ** 31 - 1;
 /** Collects the faults of a call, so that the model can mend them all in one turn. */
 export class Issues {
 	readonly list: HttpIssue[] = [];
+	readonly #unknown: string[];
+
+	/** `unknown` is for a call that is checked as it was typed. It has the paths of the fields that have no value yet. */
+	constructor(unknown: string[] = []) {
+		this.#unknown = unknown;
+	}
+
+	/** Whether all of this field, or of this group, has its real value. */
+	knows(path: string): boolean {
+		return !this.#unknown.some((each) => each === path || each.startsWith(`${path}.`) || each.startsWith(`${path}[`));
+	}
 
 	/** Returns nothing, so that a check can end with `return issues.add(…)`. */
 	add(path: string, message: string, code?: ErrorCode): undefined {
@@ -44,6 +56,11 @@ export class Issues {
 		if (message !== undefined) this.add(path, message);
 	}
 
+	/** For a fault that several fields can share, such as one placeholder that is used in each. */
+	addOnce(path: string, message: string | undefined): void {
+		if (!this.list.some((issue) => issue.message === message)) this.addIfAny(path, message);
+	}
+
 	unsupported(path: string, reason: string): undefined {
 		this.add(path, reason, "HTTP_UNSUPPORTED_CAPABILITY");
 	}
@@ -53,12 +70,13 @@ export class Issues {
 		if (value !== undefined && value > most) this.add(path, `must be at most ${most}`);
 	}
 
-	/** Runs a step that reports its fault by throwing. */
-	attempt<T>(path: string, step: () => T, code?: ErrorCode, subject = ""): T | undefined {
+	/** Runs a step that reads a field and reports its fault by throwing. It is skipped if the field has no value yet. */
+	attempt<T>(path: string, step: () => T, code?: ErrorCode): T | undefined {
+		if (!this.knows(path)) return undefined;
 		try {
 			return step();
 		} catch (error) {
-			return this.add(path, subject + messageOf(error), code);
+			return this.add(path, messageOf(error), code);
 		}
 	}
 

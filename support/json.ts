@@ -28,3 +28,12 @@ export const parseLosslessly = (text: string) =>
 
 export const isJsonObject = (value: unknown): value is Record<string, unknown> =>
 	typeof value === "object" && value !== null && !Array.isArray(value) && !JSON.isRawJSON(value);
+
+export function isJson(text: string): boolean {
+	try {
+		JSON.parse(text);
+		return true;
+	} catch {
+		return false;
+	}
+}

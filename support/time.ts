@@ -20,3 +20,20 @@ export function unlessAborted<T>(waiting: Promise<T>, signal: AbortSignal): Prom
 
 /** A pause for synchronous code. It blocks the event loop. */
 export const blockFor = (ms: number) => void Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
+
+/** A wait that several requests share, as the rows of an `each` share a server's Retry-After. */
+export class Hold {
+	#until = 0;
+
+	extend(ms: number): void {
+		this.#until = Math.max(this.#until, performance.now() + ms);
+	}
+
+	/** Also ends when the signal fires. */
+	async wait(signal: AbortSignal): Promise<void> {
+		for (let waitedUntil = performance.now(); this.#until > waitedUntil && !signal.aborted; ) {
+			waitedUntil = this.#until;
+			await pause(Math.ceil(waitedUntil - performance.now()), signal).catch(() => {});
+		}
+	}
+}

@@ -38,7 +38,7 @@ export function errorText(details: ErrorDetails, budget = Number.POSITIVE_INFINI
 }
 
 /** The error for a call that fails outside `Call.run`, as with invalid input or settings. Nothing has been sent. */
-export function refusalText(cause: unknown, budget?: number, mayBeSent = false): string {
+export function refusalText(cause: unknown, budget?: number, { mayBeSent = false, elapsedMs = 0 } = {}): string {
 	const { code, message, facts } =
 		cause instanceof Fault ? cause : new Fault("HTTP_REQUEST_FAILED", `the tool itself failed: ${messageOf(cause)}`);
 	const { issues } = facts;
@@ -47,7 +47,7 @@ export function refusalText(cause: unknown, budget?: number, mayBeSent = false):
 			code,
 			phase: "prepare",
 			message,
-			elapsedMs: 0,
+			elapsedMs,
 			requestState: mayBeSent ? { ...NOT_SENT, outcome: "sent_no_response" } : NOT_SENT,
 			issues,
 		},

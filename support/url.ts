@@ -63,7 +63,7 @@ function removeDotSegments(path: string): string {
 	return `/${kept.join("/")}`;
 }
 
-export const isFileUrl = (text: string) => /^\s*file:\/\//i.test(text);
+export const isFileUrl = (text: string) => /^\s*file:\//i.test(text);
 
 /** `/path`, which starts from a session's origin. */
 export const isPathUrl = (text: string) => /^\/(?!\/)/.test(text);

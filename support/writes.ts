@@ -26,3 +26,16 @@ export const methodsOf = ({ method, headers, url, requestTarget }: Hop) =>
 	methodsNamed(method, headers, parametersIn(requestTarget ?? url.path));
 
 export const isWrite = (hop: Hop) => !methodsOf(hop).every(isReadMethod);
+
+/** The methods of a call that has no hop yet. Its URL may hold placeholders. */
+export const methodsOfCall = (method: string, { url, requestTarget, headers = [], query = [] }: CallParts) =>
+	methodsNamed(method, headers, [...parametersIn(requestTarget ?? url), ...query]);
+
+export const isReadCall = (method: string, call: CallParts) => methodsOfCall(method, call).every(isReadMethod);
+
+interface CallParts {
+	url: string;
+	requestTarget?: string | undefined;
+	headers?: Pair[] | undefined;
+	query?: Pair[] | undefined;
+}

@@ -25,7 +25,7 @@ export interface View {
 	/** Whether it can use text in which bytes that are not valid have become U+FFFD. */
 	takesLossyText?: boolean;
 	/** Runs before anything is sent, and gives what is wrong with the field, if anything. */
-	prepare(signal: AbortSignal): Promise<string | undefined>;
+	prepare?(signal: AbortSignal): Promise<string | undefined>;
 	/** Gives the body itself if there is nothing to do, and throws with the reason when it cannot be done. */
 	apply(body: Body, scope: ViewScope): Promise<Body>;
 }

@@ -23,12 +23,15 @@ export async function gateBodies(
 	plan: CallPlan,
 	secrecy: Secrecy,
 ) {
-	const { context, reply } = call;
+	const { context, reply, role } = call;
 	const { mode, maxBytes, needsWholeBody, keepSource } = plan.response;
 	const { captured, captureError, download } = report.result ?? {};
-	const isBrief = context.job?.isBrief && !report.hasFailed;
-	const opened = "savedBody" in plan && !plan.savedBody.isLocal ? { ...plan.savedBody, body: reply.body } : undefined;
-	const files = once(() => new SavedBodies(context.cwd, provenanceOf(call, plan, secrecy), opened));
+	const isBrief = role.isBrief && !report.hasFailed;
+	const isLocal = "source" in plan && plan.source.isLocal;
+	const opened = "source" in plan && !isLocal ? { ...plan.source, body: reply.body } : undefined;
+	const files = once(
+		() => new SavedBodies(context.cwd, provenanceOf(call, plan, secrecy.redactor, secrecy.isLogin), opened),
+	);
 	const redact = (body: Body) => secrecy.redactor.redactBody(body, context.signal);
 	const save = async (body: Body, field: "path" | "sourcePath" | "pagesPath", limit?: number) =>
 		files().write(cutAt((await redact(body)).saved, limit), field);
@@ -44,17 +47,20 @@ export async function gateBodies(
 
 	const shown = download?.saved ? output : (await redact(output)).shown;
 	const notes = gateNotes(shown, viewed, secrecy);
-	if (keepSource && !isBrief && source.data.length > 0 && (output !== source || failure))
+	if (keepSource && !(isBrief && role.row) && source.data.length > 0 && mayBeWrong(viewed))
 		Object.assign(notes, await save(source, "sourcePath"));
 	if (download?.saved) return Object.values(notes).some(Boolean) ? withOnly(notes) : report;
 
 	// A view makes a new body, which is not withheld. Modes text and markdown ask to see the body too.
-	const isWithheld = output.isWithheld && (failure !== undefined || (mode !== "text" && mode !== "markdown"));
+	const isAskedFor = !output.isWithheld || (!failure && (mode === "text" || mode === "markdown"));
+	const isWithheld = !isAskedFor || (role.givesCredential && secrecy.withholdsReply);
 	const limit = needsWholeBody && !isWithheld ? maxBytes : undefined;
 	const body = await measure({ ...cutAt(shown, limit), notes, isWithheld }, viewed, plan.response, context.shrinkImage);
 	const saveBody = async (shapeBytes?: number): Promise<BodyNotes> => {
-		const outline = survey(body, call.deadline.signal, shapeBytes);
-		const [file, description] = await Promise.all([save(output, "path", limit), outline]);
+		const outline = survey(body, call.signal, shapeBytes);
+		// A credential that is in a file of the project, or that a filter has picked out, needs no copy.
+		const needsNoCopy = isWithheld && (isLocal || (output !== source && !failure));
+		const [file, description] = await Promise.all([needsNoCopy ? {} : save(output, "path", limit), outline]);
 		return { ...file, ...description };
 	};
 	if (!isWithheld) return { ...report, body, saveBody };
@@ -66,6 +72,21 @@ export async function gateBodies(
 	// A script may read a login's reply, unless it still holds what a failed capture missed.
 	return { ...withOnly(standIn), scriptBody: captureError ? undefined : { ...body, notes: standIn } };
 }
+
+/** A model often filters so as to keep values out of sight. They go to disk only if it may need to filter again. */
+function mayBeWrong({ source, output, failure }: Viewed): boolean {
+	if (failure || output === source) return failure !== undefined;
+	if (output.format === "values") return output.data.length === 0 || holdsNull(output.data);
+	return output.format !== "lines" || output.notes.matches === 0;
+}
+
+const holdsNull = (json: Buffer) =>
+	json.includes("null") &&
+	json
+		.toString("latin1")
+		.replace(/\\./g, "")
+		.replace(/"[^"]*"/g, "")
+		.includes("null");
 
 /** What is said about a body can quote it. */
 function gateNotes(shown: Body, { source, output, failure, errors }: Viewed, { redactor }: Secrecy): BodyNotes {

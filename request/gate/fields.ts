@@ -1,23 +1,42 @@
-// The gate hides a call's secrets. All before it sees the true response, and all after it knows of no secret, except that
-// a chain hides a new capture in its earlier results. This file gates a report's fields, and body.ts its bodies.
+// The gate hides a call's secrets. All before it sees the true response, and all after it knows of no secret. This file
+// gates a report's fields, and body.ts its bodies. A secret that a job learns of late is hidden by `jobs/late-secrets.ts`.
 import type { Pair } from "../../request-types.ts";
 import { isCredentialName, REDACTED } from "../../support/credentials.ts";
-import { clipNotices } from "../../support/text.ts";
+import { clip, clipNotices } from "../../support/text.ts";
 import { withoutQuery } from "../../support/url.ts";
 import type { Report } from "../report.ts";
 import type { Secrecy } from "../secrecy.ts";
 import { gateRequest } from "./screen.ts";
 
+const MOST_OF_AN_ITEM = 300;
+const MOST_OF_A_FAILED_ITEM = 2000;
+
 /** Takes a report with nothing hidden and no body, and gives it as it may be shown. */
 export function gateFields(given: Report, secrecy: Secrecy): Report {
-	const { asked, hasFailed, ...fields } = given;
+	const { asked, course, hasFailed, item, ...fields } = given;
 	gateHeaders(given, secrecy);
-	const report = { ...secrecy.redactor.redactFields(fields), asked, hasFailed };
+	const report = {
+		...secrecy.redactor.redactFields(fields),
+		asked,
+		course,
+		hasFailed,
+		item: item && gateItem(item, given, secrecy),
+	};
 	// Text is shortened only now, since a secret that was cut in two could not be found.
 	report.result &&= clipNotices(report.result);
 	report.display.sent &&= given.display.sent && gateRequest(given.display.sent, report.display.sent);
 	if (secrecy.isLogin) dropQueries(report);
 	return report;
+}
+
+/** An item can be a whole record, or hold a secret. Then it is shown as the start of its redacted text. */
+function gateItem(json: string, { hasFailed, course }: Report, { redactor }: Secrecy): string {
+	const text: string = json.startsWith('"') ? JSON.parse(json) : json;
+	const shown = clip(
+		redactor.redactText(text),
+		hasFailed || course.isAcceptedFailure ? MOST_OF_A_FAILED_ITEM : MOST_OF_AN_ITEM,
+	);
+	return shown === text ? json : JSON.stringify(shown);
 }
 
 /** Hides the headers that may hold a credential which has no name. Those that the call asks for by name stay. */

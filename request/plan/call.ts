@@ -1,26 +1,28 @@
-import { CookieStore } from "../../cookie-store.ts";
+import { CookieStore, type SessionCookies } from "../../cookie-store.ts";
 import { captureRequestsOf, type HttpInput, methodOf } from "../../input/schema.ts";
+import { filtersIn } from "../../input/walk.ts";
 import { buildBody } from "../../request-body.ts";
 import type { ResponsePlan } from "../../response/plan.ts";
-import type { SavedBody } from "../../response/saved-bodies.ts";
+import { findSource, type Source } from "../../response/sources.ts";
+import { bindingRefusal } from "../../secrets/bindings.ts";
+import type { LoadedSecret } from "../../secrets/load.ts";
 import { DEFAULT_TIMEOUT_MS, type TimeLimit } from "../../support/deadline.ts";
-import { headerValue, isToken } from "../../support/headers.ts";
-import type { Hop, Proposal, RequestUrl } from "../../support/hop.ts";
+import { isNamed, isToken } from "../../support/headers.ts";
+import type { Hop, RequestUrl } from "../../support/hop.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { lazy } from "../../support/lazy.ts";
 import { hasCredentials, isFileUrl, isHttp, parseUrl, siteOf, withQuery, withScheme } from "../../support/url.ts";
 import type { ConnectionPlan } from "../../transport/route.ts";
-import type { Preparation } from "../prepare.ts";
-import { authSteps } from "../steps/auth.ts";
-import { checkAllowedHosts, policyStep } from "../steps/policy.ts";
-import { type RedirectPolicy, redirectStep } from "../steps/redirect.ts";
+import { checkFilter } from "../../views/jq/filter.ts";
+import type { CallContext } from "../context.ts";
+import type { RedirectPolicy } from "../steps/redirect.ts";
 import type { Repeater } from "../steps/repeat.ts";
-import type { Step } from "../steps/step.ts";
+import { checkAllowedHosts } from "./allowed-hosts.ts";
 import { planConnection } from "./connection.ts";
+import { mayUseFiles } from "./files.ts";
 import { planHeaders } from "./headers.ts";
 import { planResponse } from "./response.ts";
 
-const loadFilter = lazy(() => import("../../views/jq/filter.ts"));
 const loadRepeat = lazy(() => import("./repeat.ts"));
 
 export const DEFAULT_REDIRECTS = 20;
@@ -33,18 +35,26 @@ interface Common {
 
 export interface RequestPlan extends Common {
 	firstHop: Hop;
-	/** In the order in which they see each hop. */
-	steps: Step[];
+	redirect: RedirectPolicy;
 	repeat: Repeater | undefined;
 	connection: ConnectionPlan;
 	cookies: CookieStore;
 }
 
-interface SavedBodyPlan extends Common {
-	savedBody: SavedBody;
+/** For a file:// URL, which sends no request. */
+export interface SourcePlan extends Common {
+	source: Source;
 }
 
-export type CallPlan = RequestPlan | SavedBodyPlan;
+export type CallPlan = RequestPlan | SourcePlan;
+
+/** What a plan depends on, beside the call itself. */
+export interface Planner extends CallContext {
+	/** `origin` is the one that the call's session is bound to, if it is yet. */
+	session: { origin: string | undefined; cookies?: SessionCookies } | undefined;
+	/** `sent` are those that go out, and `inFields` has the paths of the fields that hold them. */
+	secrets: { hasSecrets: boolean; sent: LoadedSecret[]; inFields: string[] };
+}
 
 /** An upload or a download with no timeoutMs has only an idle timeout, since its size and speed are not known. */
 export function timeLimitOf({ timeoutMs, download, body }: HttpInput): TimeLimit {
@@ -55,64 +65,66 @@ export function timeLimitOf({ timeoutMs, download, body }: HttpInput): TimeLimit
 }
 
 /** Settles every default and checks every value, conflict, file and filter. The plan is good only if no issue was added. */
-export async function planCall(
-	input: HttpInput,
-	planner: Preparation & { savedBody?: SavedBody | undefined },
-	issues: Issues,
-): Promise<CallPlan | undefined> {
-	const { context, deadline, filler, session, savedBody } = planner;
-	const { cwd, settings } = context;
-	const { delayMs = 0, timeoutMs } = input;
+export async function planCall(input: HttpInput, planner: Planner, issues: Issues): Promise<CallPlan | undefined> {
+	if (isFileUrl(input.url)) return planSource(input, planner, issues);
+	if (!mayUseFiles(input, undefined, planner, issues)) return undefined;
+	const { cwd, settings, session, secrets } = planner;
 	const method = methodOf(input);
-	const planCommon = async (): Promise<Common> => {
-		issues.checkRange("delayMs", delayMs, 0, MAX_TIMER_MS);
-		issues.checkRange("timeoutMs", timeoutMs, 1, MAX_TIMER_MS);
-		const response = await planResponse(input, method, context, Boolean(filler?.toHide.length), issues);
-		for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare(deadline.signal));
-		for (const [index, { capture }] of (input.secrets ?? []).entries())
-			if (capture)
-				issues.addIfAny(`secrets[${index}].capture`, await (await loadFilter()).checkFilter(capture, deadline.signal));
-		return { response, delayMs };
-	};
-
-	if (isFileUrl(input.url)) {
-		const common = await planCommon();
-		checkSavedBodyCall(input, method, common.response, savedBody, issues);
-		return savedBody ? { ...common, savedBody } : undefined;
-	}
-
-	// A secret that could not be filled in has its own issue, and the URL's would only mislead.
-	const url =
-		issues.list.length > 0 && /^[^?]*?\{\{/.test(input.url) && !siteOf(input.url)
-			? undefined
-			: issues.attempt("url", () => planUrl(input));
+	// A placeholder that could not be filled has its own issue, and the URL's would only mislead.
+	const isUnfilled = issues.list.length > 0 && /^[^?]*?\{\{/.test(input.url) && !siteOf(input.url);
+	const url = isUnfilled ? undefined : issues.attempt("url", () => planUrl(input));
 	checkRequestLine(input, method, issues);
-	const body = input.body && buildBody(input.body, headerValue(input.headers ?? [], "content-type"), { cwd, issues });
-	const headers = planHeaders(input, method, body, filler?.placeholders.inHeaders, issues);
-	const cookies = new CookieStore(input.cookies ?? {}, session?.cookiesFor(input), cwd, issues);
-	const redirect = planRedirects(input, filler?.placeholders.inBody ?? false, issues);
-	const routing = planConnection(input, context, issues);
-	const common = await planCommon();
+	const type = input.headers?.find((each, index) => isNamed(each, "content-type") && issues.knows(`headers[${index}]`));
+	const body = input.body && buildBody(input.body, type?.value, { cwd, issues });
+	const headers = planHeaders(input, method, body, secrets.inFields, issues);
+	const cookies = new CookieStore(input.cookies ?? {}, session?.cookies, cwd, issues);
+	const redirect = planRedirects(
+		input,
+		secrets.inFields.some((path) => path.startsWith("body")),
+		issues,
+	);
+	const routing = planConnection(input, planner, issues);
+	const common = await planCommon(input, planner, issues);
 	const repeat =
-		(input.poll ?? input.pages ?? (context.job?.isRow || undefined)) &&
-		(await (await loadRepeat()).planRepeat(input, method, routing.connectTimeoutMs, issues, deadline.signal));
-	if (!url) return undefined;
-	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
-	const connection = { ...routing, firstSite: url.site };
-	issues.addIfAny("secrets", filler?.secrets.refusalOf(firstHop, true, input));
-	const bound = session?.state?.origin ?? url.site.origin;
-	if (bound !== url.site.origin)
-		issues.add("session", `${input.session} is bound to ${bound}; use a new name for ${url.site.origin}`);
+		(input.poll ?? input.pages) && (await loadRepeat()).planRepeat(input, routing.connectTimeoutMs, issues);
 	const kept = session ? -1 : (input.headers ?? []).findIndex(({ keep }) => keep);
 	if (kept >= 0) issues.add(`headers[${kept}].keep`, "needs a session to keep the header in");
+	if (!url) return undefined;
+
+	const { site } = url;
+	const connection = { ...routing, firstSite: site };
+	for (const { binding } of secrets.sent) issues.addOnce("secrets", binding && bindingRefusal(binding, site, input));
+	if (session?.origin && session.origin !== site.origin)
+		issues.add("session", `${input.session} is bound to ${session.origin}; use a new name for ${site.origin}`);
 	if (settings.allowHosts) checkAllowedHosts(settings.allowHosts, input, connection, issues);
-	const steps = [
-		policyStep(input, planner),
-		{ before: async ({ hop }: Proposal) => ({ ...hop, headers: await cookies.headersFor(hop) }) },
-		...(await authSteps(input, url.site, deadline)),
-		redirectStep(redirect),
-	];
-	return { ...common, firstHop, steps, repeat, cookies, connection };
+	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
+	return { ...common, firstHop, redirect, repeat, cookies, connection };
+}
+
+async function planSource(input: HttpInput, planner: Planner, issues: Issues): Promise<SourcePlan | undefined> {
+	const source = issues.attempt("url", () => findSource(input.url, planner.cwd));
+	if (!mayUseFiles(input, source, planner, issues)) return undefined;
+	const common = await planCommon(input, planner, issues);
+	checkSourceCall(input, common.response, source, issues);
+	return source && { ...common, source };
+}
+
+async function planCommon(input: HttpInput, planner: Planner, issues: Issues): Promise<Common> {
+	const { delayMs = 0, timeoutMs } = input;
+	const { signal, secrets } = planner;
+	issues.checkRange("delayMs", delayMs, 0, MAX_TIMER_MS);
+	issues.checkRange("timeoutMs", timeoutMs, 1, MAX_TIMER_MS);
+	const response = await planResponse(input, methodOf(input), planner, secrets.hasSecrets, issues);
+	for (const view of response.views) issues.addIfAny(`response.${view.field}`, await view.prepare?.(signal));
+	for (const { path, value } of filtersIn(input)) issues.addIfAny(path, await checkFilter(value, signal));
+	// In jq, `.a = 1` assigns and returns an object, which would count as true.
+	for (const [path, test = ""] of [
+		["poll.until", input.poll?.until],
+		["expect", input.expect],
+	] as const)
+		if (/(?<![=!<>|+*/%-])=(?!=)/.test(test.replace(/"(?:[^"\\]|\\.)*"/g, "")))
+			issues.add(path, "assigns with =; to compare, write ==");
+	return { response, delayMs };
 }
 
 export function planUrl({ url: typed, pathAsIs = false, query = [] }: HttpInput): RequestUrl {
@@ -136,6 +148,7 @@ export function checkRequestLine(
 		issues.add("body", `cannot be sent with ${method}; if the server reads it, try POST`);
 	if (requestTarget === undefined) return;
 	if (query) issues.add("requestTarget", "replaces the path and the query, so query cannot be given with it");
+	if (!issues.knows("requestTarget")) return;
 	if (/[^\x21-\x7e]/.test(requestTarget)) {
 		issues.add("requestTarget", "is sent as it is, so spaces, controls and non-ASCII must be percent-encoded");
 	} else if (!/^(\/|https?:\/\/)/.test(requestTarget)) {
@@ -156,11 +169,10 @@ function planRedirects(
 	return { mode, max, protocols, preserveMethodOn, trusted: redirect.trusted ?? false, pathAsIs, bodyHoldsSecret };
 }
 
-function checkSavedBodyCall(
+function checkSourceCall(
 	input: HttpInput,
-	method: string,
 	{ views, charset, maxEvents }: ResponsePlan,
-	saved: SavedBody | undefined,
+	saved: Source | undefined,
 	issues: Issues,
 ): void {
 	if (maxEvents !== undefined) issues.add("response.maxEvents", "does not apply to file://; use jq's limit");
@@ -178,9 +190,10 @@ function checkSavedBodyCall(
 		"response",
 		"download",
 		"secrets",
+		"expect",
 		"delayMs",
 		"timeoutMs",
-		...(method === "GET" ? ["method"] : []),
+		...(methodOf(input) === "GET" ? ["method"] : []),
 	];
 	for (const [field, value] of Object.entries(input)) {
 		if (value !== false && !applies.includes(field))

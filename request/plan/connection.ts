@@ -71,6 +71,7 @@ function planProxy({ connection = {}, headers = [] }: HttpInput, issues: Issues)
 			issues.unsupported(`connection.proxyHeaders[${index}]`, `the transport writes a tunnel's ${name} itself`);
 		}
 	});
+	if (!issues.knows("connection.proxy")) return undefined;
 	const parsed = parseProxy(proxy);
 	if (!parsed) return issues.add("connection.proxy", `must be ${PROXY_FORM}`);
 	const given = [...proxyHeaders, ...topLevel];

@@ -25,7 +25,11 @@ export function checkSendable(headers: Pair[], path: string, issues: Issues): vo
 	headers.forEach(({ name, value }, index) => {
 		const reason = UNSUPPORTED.get(name.toLowerCase());
 		if (reason) issues.unsupported(`${path}[${index}]`, `${name} cannot be sent: ${reason}`);
-		if (name.toLowerCase() === "connection" && !/^(close|keep-alive)$/i.test(value)) {
+		if (
+			name.toLowerCase() === "connection" &&
+			!/^(close|keep-alive)$/i.test(value) &&
+			issues.knows(`${path}[${index}]`)
+		) {
 			issues.unsupported(`${path}[${index}]`, "the transport writes Connection itself, as close or keep-alive");
 		}
 	});
@@ -35,7 +39,7 @@ export function planHeaders(
 	input: HttpInput,
 	method: string,
 	body: BodySource | undefined,
-	holdingSecrets: ReadonlySet<Pair> | undefined,
+	fieldsWithSecrets: string[],
 	issues: Issues,
 ): WireHeader[] {
 	const given = input.headers ?? [];
@@ -59,11 +63,11 @@ export function planHeaders(
 		if (value !== undefined && headerValue(given, name.toLowerCase()) === undefined) headers.push({ name, value });
 	}
 	const givenType = given.find((header) => isNamed(header, "content-type"));
-	for (const header of given) {
+	for (const [index, header] of given.entries()) {
 		// The transport writes Content-Length itself, and Proxy-Authorization goes only to the proxy.
 		if (isNamed(header, "content-length") || isNamed(header, "proxy-authorization")) continue;
 		const value = body && header === givenType ? body.contentType : header.value;
-		headers.push({ name: header.name, value, holdsSecret: holdingSecrets?.has(header) ?? false });
+		headers.push({ name: header.name, value, holdsSecret: fieldsWithSecrets.includes(`headers[${index}].value`) });
 	}
 	addCookies(headers, input.cookies?.value, issues);
 	for (const header of headers) header.value = toWire(header.value);
@@ -80,7 +84,7 @@ function checkProtocolRules(headers: Pair[], offersHttp2: boolean, issues: Issue
 			issues.unsupported(`headers[${index}]`, `on HTTP/2 the transport would join the repeats of ${header.name}`);
 		}
 		const isHttp1Only = name === "te" ? header.value !== "trailers" : /^(proxy-connection|http2-settings)$/.test(name);
-		if (offersHttp2 && isHttp1Only)
+		if (offersHttp2 && isHttp1Only && issues.knows(`headers[${index}]`))
 			issues.unsupported(`headers[${index}]`, `HTTP/2 forbids this ${header.name} header`);
 		seen.add(name);
 	});
@@ -89,6 +93,7 @@ function checkProtocolRules(headers: Pair[], offersHttp2: boolean, issues: Issue
 function checkFraming(headers: Pair[], method: string, body: BodySource | undefined, issues: Issues): void {
 	const length = String(body?.length ?? 0);
 	headers.forEach((header, index) => {
+		if (!issues.knows(`headers[${index}]`) || !issues.knows("body")) return;
 		if (isNamed(header, "content-length") && header.value.trim() !== length) {
 			issues.add(`headers[${index}]`, `Content-Length must be the body's ${length} bytes; leave it out and it is set`);
 		} else if (isNamed(header, "content-length") && length === "0" && !METHODS_WITH_A_BODY.has(method)) {

@@ -7,6 +7,7 @@ import { isToken } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
 import { checkWritable, realTarget, refuseShellPath } from "../../support/local-file.ts";
+import { isFileUrl } from "../../support/url.ts";
 import { chooseViews } from "../../views/choose.ts";
 import type { CallContext } from "../context.ts";
 
@@ -16,7 +17,7 @@ export const savesOutput = ({ response = {}, pages }: HttpInput) =>
 export async function planResponse(
 	input: HttpInput,
 	method: string,
-	{ cwd, settings, job }: CallContext,
+	{ cwd, settings }: CallContext,
 	hasSecrets: boolean,
 	issues: Issues,
 ): Promise<ResponsePlan> {
@@ -46,6 +47,10 @@ export async function planResponse(
 	const names = headers?.flatMap((entry) => entry.trim().toLowerCase().split(/ *, */));
 	if (names?.some((name) => !isToken(name)))
 		issues.add("response.headers", 'must be ["all"], ["none"] or a list of header names');
+	const expect =
+		input.expect === undefined ? undefined : { filter: input.expect, readsBody: !input.download && mode !== "discard" };
+	const isJudged = expect?.readsBody && expect.filter.trim() !== "true";
+	const isFiltered = Boolean(input.poll ?? input.pages ?? captureRequestsOf(input)[0] ?? isJudged);
 	return {
 		mode,
 		details,
@@ -55,10 +60,9 @@ export async function planResponse(
 		maxEvents,
 		views,
 		filter: input.response?.jq,
-		needsWholeBody: views.length > 0 || Boolean(input.poll ?? input.pages ?? captureRequestsOf(input)[0]),
-		headers:
-			(["all", "none"] as const).find((word) => names?.includes(word)) ??
-			(job?.isBrief ? [...(names ?? []), "location"] : names),
+		expect,
+		needsWholeBody: views.length > 0 || isFiltered || isFileUrl(input.url),
+		headers: (["all", "none"] as const).find((word) => names?.includes(word)) ?? names,
 		// With a download this applies only to a body that is shown instead of saved.
 		decompress: decompress || (input.download !== undefined && mustRedact),
 		keepSource: method !== "GET" || input.pages !== undefined,
@@ -86,7 +90,7 @@ function planDownload(input: HttpInput, method: string, cwd: string, issues: Iss
 	if (cookies?.jarPath && realTarget(resolve(cwd, cookies.jarPath)) === realTarget(path)) {
 		issues.add("download.path", "is also cookies.jarPath");
 	}
-	if (sha256 !== undefined && !/^[\da-f]{64}$/.test(sha256))
+	if (sha256 !== undefined && issues.knows("download.sha256") && !/^[\da-f]{64}$/.test(sha256))
 		issues.add("download.sha256", "must be 64 hexadecimal digits");
 	issues.checkRange("download.maxBytes", maxBytes, 0);
 	if (/[\\/]$/.test(download.path)) issues.add("download.path", "must name a file, not a folder");

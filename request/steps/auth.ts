@@ -28,7 +28,7 @@ export function authorizationOf({ auth, headers = [] }: HttpInput, issues: Issue
 	if (headerValue(headers, "authorization") !== undefined)
 		issues.add("auth", "cannot be given with an Authorization header");
 	const { type, username = "", token = "" } = auth;
-	if (type === "basic" && username.includes(":"))
+	if (type === "basic" && username.includes(":") && issues.knows("auth.username"))
 		issues.add("auth.username", "cannot hold a colon, which ends the name in Basic");
 	if (type !== "basic") checkHeaderText(username, "auth.username", issues);
 	checkHeaderText(token, "auth.token", issues);
@@ -38,7 +38,7 @@ export function authorizationOf({ auth, headers = [] }: HttpInput, issues: Issue
 				`auth.${field}`,
 				"is required: aws takes the key id as username, the secret key as password, a region and a service",
 			);
-		else if (field !== "password" && /[\s/,]/.test(auth[field]))
+		else if (field !== "password" && /[\s/,]/.test(auth[field]) && issues.knows(`auth.${field}`))
 			issues.add(`auth.${field}`, "cannot hold a space, a slash or a comma");
 	}
 	const scheme = SCHEMES[type];

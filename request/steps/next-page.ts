@@ -50,6 +50,29 @@ export const isBlank = (value: unknown): boolean =>
 	value === "" ||
 	(Array.isArray(value) ? value.every(isBlank) : isJsonObject(value) && Object.keys(value).length === 0);
 
+const CONSTANT = /(\w+|"[^"\\]*")\s*:\s*(true|false|null|-?[\d.]+|"[^"\\]*"|\[\]|\{\})\s*(?=[,}])/g;
+
+export type LeafTest = (path: string, value: unknown) => boolean;
+
+/** Tells the leaves that a filter spells out, such as `archived: false`, from those that it takes from a page. */
+export function constantsOf(filter: string): LeafTest {
+	const constants = [...filter.matchAll(CONSTANT)].map(([, key = "", json]) => ({
+		key: key.replaceAll('"', ""),
+		json,
+	}));
+	return (path, value) =>
+		constants.some(({ key, json }) => `.${path}`.endsWith(`.${key}`) && json === JSON.stringify(value));
+}
+
+/** Makes null of each leaf that a page left empty, so that it is left out of the next request. */
+export const withEmptyAsNull = (changes: Changes, isConstant: LeafTest): Changes =>
+	Object.fromEntries(
+		Object.entries(changes).map(([key, value]) => {
+			if (!isBlank(value)) return [key, isJsonObject(value) ? withEmptyAsNull(value, isConstant) : value];
+			return [key, isConstant(key, value) ? value : null];
+		}),
+	);
+
 /** Each value that is not an object with members, by its path. */
 export const leavesOf = (changes: Changes, prefix = ""): [path: string, value: unknown][] =>
 	Object.entries(changes).flatMap(([key, value]) =>
@@ -58,23 +81,23 @@ export const leavesOf = (changes: Changes, prefix = ""): [path: string, value: u
 			: [[prefix + key, value] as [string, unknown]],
 	);
 
-/** A blank parameter is removed, and those that `changes` does not name stay as they were typed. */
+/** A null parameter is removed, and those that `changes` does not name stay as they were typed. */
 export function withParameters(url: RequestUrl, changes: Changes): RequestUrl {
 	const [, path = "", query = ""] = /^([^?]*)\??(.*)$/.exec(url.path) ?? [];
 	const isChanged = (pair: string) =>
 		Object.hasOwn(changes, percentDecode(pair.replace(/=.*/, "").replaceAll("+", " ")));
 	const kept = query.split("&").filter((pair) => pair !== "" && !isChanged(pair));
 	const added = Object.entries(changes).flatMap(([name, values]) =>
-		[values].flat().flatMap((value) => (isBlank(value) ? [] : { name, value: textOf(value) })),
+		[values].flat().flatMap((value) => (value === null ? [] : { name, value: textOf(value) })),
 	);
 	return withQuery(parseUrl(`${url.site.origin}${path}?${kept.join("&")}`, true), added);
 }
 
-/** A blank member is removed. */
+/** A null member is removed. */
 export function merged(body: unknown, changes: Changes): Changes {
 	const members = new Map(isJsonObject(body) ? Object.entries(body) : []);
 	for (const [key, value] of Object.entries(changes)) {
-		if (isBlank(value)) members.delete(key);
+		if (value === null) members.delete(key);
 		else members.set(key, isJsonObject(value) ? merged(members.get(key), value) : value);
 	}
 	return Object.fromEntries(members);

@@ -1,4 +1,5 @@
 import { hash } from "node:crypto";
+import { textOf } from "../../input/placeholders.ts";
 import { bodyOfBytes } from "../../request-body.ts";
 import type { BodyNotes, Repeats } from "../../request-types.ts";
 import type { Reply } from "../../response/reply.ts";
@@ -9,12 +10,24 @@ import type { AnsweredHop, Hop } from "../../support/hop.ts";
 import { MAX_BODY_BYTES } from "../../support/limits.ts";
 import { joinNotices } from "../../support/text.ts";
 import { parseUrl } from "../../support/url.ts";
+import { parametersIn } from "../../support/writes.ts";
 import type { Body } from "../../views/body.ts";
 import { runFilter } from "../../views/jq/filter.ts";
 import { withoutData } from "../../views/jq/messages.ts";
 import { withoutGuard } from "../../views/json/scan.ts";
 import { dataFormatOf, errorsIn, mayBeJson, surveyJson } from "../../views/survey.ts";
-import { type Changes, isBlank, leavesOf, merged, nextLink, readNext, withParameters } from "./next-page.ts";
+import {
+	type Changes,
+	constantsOf,
+	isBlank,
+	type LeafTest,
+	leavesOf,
+	merged,
+	nextLink,
+	readNext,
+	withEmptyAsNull,
+	withParameters,
+} from "./next-page.ts";
 import type { Repeater, Requester } from "./repeat.ts";
 import { attemptPatiently } from "./retry-after.ts";
 
@@ -34,7 +47,7 @@ interface WalkPlan {
 export const walkPages =
 	(plan: WalkPlan): Repeater =>
 	(first, requester) =>
-		new Walk(plan, requester).from(first);
+		new Walk(plan, first, requester).run();
 
 class Walk {
 	readonly #plan: WalkPlan;
@@ -51,19 +64,22 @@ class Walk {
 	#otherOrigin: string | undefined;
 	/** What `pages.next` gave last, if that was an object. */
 	#changes: Changes | undefined;
-	#postBody: Changes | undefined;
+	/** The request that such an object changes: the first, or the last that a link led to. */
+	#base: Hop;
+	readonly #isConstant: LeafTest;
 
-	constructor(plan: WalkPlan, requester: Requester) {
+	constructor(plan: WalkPlan, first: Hop, requester: Requester) {
 		this.#plan = plan;
 		this.#requester = requester;
-		this.#postBody = plan.body;
+		this.#base = first;
+		this.#isConstant = constantsOf(plan.next ?? "");
 	}
 
-	async from(first: Hop): Promise<Reply> {
+	async run(): Promise<Reply> {
 		const { max, next: filter, jq } = this.#plan;
 		const { signal } = this.#requester;
 		let last: Reply | undefined;
-		for (let hop = first; ; ) {
+		for (let hop = this.#base; ; ) {
 			const { attempts, ...reply } = await attemptPatiently({ reason: "page", hop }, this.#requester);
 			const { record, body, failure } = reply;
 			this.#requests += attempts;
@@ -133,33 +149,48 @@ class Walk {
 		const next =
 			filter === undefined
 				? nextLink(links)
-				: readNext((await runFilter(filter, body, scope)).output, this.#postBody !== undefined);
-		if (typeof next === "string") return this.#follow(next, asked, record);
+				: readNext((await runFilter(filter, body, scope)).output, this.#plan.body !== undefined);
+		if (typeof next === "string") {
+			this.#base = this.#follow(next, asked, record);
+			return this.#base;
+		}
 		if (next === undefined || this.#isEnd(next)) {
 			// A filter with a misspelt field also gives null, so say so if the list ends after one page.
 			if (filter !== undefined && isFirst) this.#notices.add("pages.next gave no second page");
 			return undefined;
 		}
-		this.#changes = next;
-		if (!this.#postBody) return { ...asked, url: withParameters(asked.url, next) };
-		this.#postBody = merged(this.#postBody, next);
-		return { ...asked, body: bodyOfBytes(Buffer.from(JSON.stringify(this.#postBody)), asked.body?.contentType ?? "") };
+		this.#changes = withEmptyAsNull(next, this.#isConstant);
+		const [base, { body: first }] = [this.#base, this.#plan];
+		if (!first) return { ...base, url: withParameters(base.url, this.#changes) };
+		const json = JSON.stringify(merged(first, this.#changes));
+		return { ...base, body: bodyOfBytes(Buffer.from(json), base.body?.contentType ?? "") };
 	}
 
 	/**
-	 * Whether the object from `pages.next` means that the list has ended. A blank value, as in {cursor: null}, does,
-	 * since a request with no cursor would fetch the first page again. But if another value has changed since the last
-	 * page, as in {after: 30, due: null}, that one is the cursor, and the list goes on. This exception is off when the
-	 * filter uses `$page`, which always changes.
+	 * Whether the object from `pages.next` means that the list has ended. A blank value, as in {cursor: null}, does, since a
+	 * request with no cursor would fetch the first page again. But if another value has changed since the last page, as in
+	 * {after: 30, due: null}, that one is the cursor, and the list goes on. `$page` always changes, and so does not count.
+	 * Throws if the first page cannot tell the two apart.
 	 */
 	#isEnd(next: Changes): boolean {
-		const { blank, filled = [] } = Object.groupBy(leavesOf(next), ([, value]) => (isBlank(value) ? "blank" : "filled"));
+		const all = leavesOf(next);
+		const fromPage = all.filter(([path, value]) => !this.#isConstant(path, value));
+		const { blank, filled = [] } = Object.groupBy(fromPage.length > 0 ? fromPage : all, ([, value]) =>
+			isBlank(value) ? "blank" : "filled",
+		);
 		if (filled.length === 0 || !blank) return filled.length === 0;
-		const before = this.#changes && !this.#countsPages && new Map(leavesOf(this.#changes));
-		if (before && filled.some(([path, value]) => JSON.stringify(before.get(path)) !== JSON.stringify(value)))
-			return false;
-		this.#notices.add(`the list ended because pages.next gave no ${blank[0]?.[0]}, though it gave ${filled[0]?.[0]}`);
-		return true;
+		const { body } = this.#plan;
+		const typed = body ?? Object.fromEntries(parametersIn(this.#base.url.path).map(({ name, value }) => [name, value]));
+		const before = new Map(leavesOf(this.#changes ?? typed));
+		const hasChanged =
+			fromPage.length > 0 &&
+			!this.#countsPages &&
+			filled.some(([path, value]) => textOf(before.get(path)) !== textOf(value));
+		const gave = `pages.next gave no ${blank[0]?.[0]}, though it gave ${filled[0]?.[0]}`;
+		if (hasChanged && !this.#changes)
+			throw new Error(`${gave}; make it give null at the end, and otherwise no empty value`);
+		if (!hasChanged) this.#notices.add(`the list ended because ${gave}`);
+		return !hasChanged;
 	}
 
 	#follow(link: string, asked: Hop, record: AnsweredHop): Hop {
@@ -192,7 +223,7 @@ class Walk {
 	/** `next` is the request that a later call can go on from. */
 	#repeats(isIncomplete: boolean, next: Hop | undefined): Repeats {
 		const pages = this.#pages.length;
-		const resume = this.#postBody ? { nextBody: JSON.stringify(this.#changes) } : { nextUrl: next?.url.href ?? "" };
+		const resume = this.#plan.body ? { nextBody: JSON.stringify(this.#changes) } : { nextUrl: next?.url.href ?? "" };
 		return {
 			pages,
 			...(this.#retries > 0 && { attempts: this.#requests }),

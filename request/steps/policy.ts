@@ -1,49 +1,35 @@
-import type { HttpInput } from "../../input/schema.ts";
-import type { ConnectionPlan } from "../../pi-transport.ts";
-import type { HostRule } from "../../request-types.ts";
+import { bindingRefusal } from "../../secrets/bindings.ts";
+import { Redactor } from "../../secrets/redactor.ts";
+import type { Deadline } from "../../support/deadline.ts";
 import { Fault } from "../../support/errors.ts";
-import { applies, coversSite } from "../../support/host-rules.ts";
-import type { Issues } from "../../support/issues.ts";
+import type { Hop } from "../../support/hop.ts";
+import { coversSite } from "../../support/host-rules.ts";
 import { unlessAborted } from "../../support/time.ts";
-import { bareHost, isLoopback, portOf } from "../../support/url.ts";
-import type { Preparation } from "../prepare.ts";
-import { redactorFor, toHideIn } from "../secrecy.ts";
+import { bareHost, isLoopback } from "../../support/url.ts";
+import { notAllowed } from "../plan/allowed-hosts.ts";
+import { redactorOf } from "../secrecy.ts";
+import type { Request } from "../transcript.ts";
 import type { Step } from "./step.ts";
 
-const notAllowed = (host: string) => `${host} is not among allowHosts in the user's settings`;
-
-/** Checks, before anything is sent, each place that a call names for itself. */
-export function checkAllowedHosts(allowed: HostRule[], input: HttpInput, plan: ConnectionPlan, issues: Issues): void {
-	const { firstSite, proxy, resolve, connectTo, socketPath } = plan;
-	const firstPort = portOf(firstSite);
-	const named: [path: string, host: string, port: number][] = [["url", bareHost(firstSite.hostname), firstPort]];
-	if (proxy && input.connection?.proxy)
-		named.push(["connection.proxy", bareHost(proxy.site.hostname), portOf(proxy.site)]);
-	for (const { address, port } of resolve) named.push(["connection.resolve", address, port ?? firstPort]);
-	for (const { host, port, toHost, toPort } of connectTo)
-		named.push(["connection.connectTo", toHost ?? host, toPort ?? port ?? firstPort]);
-	// A forwarding proxy goes where the target says.
-	const target = proxy && URL.parse(input.requestTarget ?? "");
-	if (target) named.push(["requestTarget", bareHost(target.hostname), portOf(target)]);
-	if (socketPath) named.push(["connection.socketPath", socketPath, 0]);
-	for (const [path, host, port] of named) {
-		if (!allowed.some((rule) => applies(rule, host, port)))
-			issues.add(path, notAllowed(port ? `${host}:${port}` : host), "HTTP_INVALID_URL");
-	}
+function boundSecretRefusal({ sent, input }: Request, { url }: Hop): string | undefined {
+	// A server can put what it was sent into its Location.
+	const along = sent.filter(
+		({ binding, toHide }) => binding && (input.redirect?.trusted || new Redactor(toHide).finds(url.href)),
+	);
+	return along.map(({ binding }) => binding && bindingRefusal(binding, url.site, input)).find(Boolean);
 }
 
 /** Holds every hop to what the user allows. */
-export function policyStep(input: HttpInput, call: Preparation): Step {
-	const { filler, deadline } = call;
-	const { settings, confirmUnverified } = call.context;
-	const { connection = {}, tls } = input;
+export function policyStep(request: Request, deadline: Deadline): Step {
+	const { settings, confirmUnverified } = request.context;
+	const { connection = {}, tls } = request.input;
 	const isRerouted = [connection.proxy, connection.resolve, connection.connectTo].some(Boolean);
 	return {
 		async before({ reason, hop }) {
 			const { site } = hop.url;
 			if (reason === "redirect" || reason === "page") {
 				const isAllowed = !settings.allowHosts || coversSite(settings.allowHosts, site);
-				const refusal = isAllowed ? filler?.secrets.refusalOf(hop, false, input) : notAllowed(site.host);
+				const refusal = isAllowed ? boundSecretRefusal(request, hop) : notAllowed(site.host);
 				if (refusal) throw new Fault("HTTP_REDIRECT_DISALLOWED", refusal);
 			}
 			const isLocal = isLoopback(bareHost(site.hostname)) && !isRerouted;
@@ -55,7 +41,7 @@ export function policyStep(input: HttpInput, call: Preparation): Step {
 				throw new Fault("HTTP_TLS_FAILED", message, { phase: "tls" });
 			}
 			const { signal } = deadline;
-			const label = (await redactorFor(call, toHideIn(call))).redactText(site.host);
+			const label = redactorOf(request).redactText(site.host);
 			if (await deadline.excluding(unlessAborted(confirmUnverified(site.host, label, signal), signal))) return hop;
 			throw new Fault("HTTP_TLS_FAILED", `the user did not allow tls.insecure for ${site.host}`, { phase: "tls" });
 		},

@@ -5,6 +5,7 @@ import { joinNotices } from "../../support/text.ts";
 import { pause } from "../../support/time.ts";
 import { runFilter } from "../../views/jq/filter.ts";
 import { withoutData } from "../../views/jq/messages.ts";
+import { holds, namesStatus } from "../expect.ts";
 import type { Repeater, Watcher } from "./repeat.ts";
 import { rateLimitMs, retryAfterMs, withNoTimeToWait } from "./retry-after.ts";
 
@@ -23,7 +24,7 @@ const isWorthRetrying = ({ code, phase, causeCode = "" }: ErrorDetails) =>
 	phase !== "proxy" && (NOT_UP_YET.has(code) || DROPPED.has(causeCode));
 
 export function pollUntil(until: string, everyMs: number | undefined, silenceMs: number): Repeater {
-	return async (hop, { attempt, hangUp, scopeOf, describe, remainingMs, signal }) => {
+	return async (hop, { attempt, rateLimit, scopeOf, describe, remainingMs, signal }) => {
 		// One run of jq tries all the events that have arrived, and gives a line for each.
 		const watch: Watcher = (record) => async (events) => {
 			const { output } = await runFilter(
@@ -49,9 +50,9 @@ export function pollUntil(until: string, everyMs: number | undefined, silenceMs:
 			if (failure === undefined && record) {
 				const limitMs = rateLimitMs(reply);
 				// A rate limit says nothing of what is being waited for, and its body could pass a test such as .state != "running".
-				const isLimited = record.head.status === 429 || (limitMs !== undefined && !until.includes("$status"));
+				const isLimited = record.head.status === 429 || (limitMs !== undefined && !namesStatus(until));
 				try {
-					if (!isLimited && isTrue((await runFilter(until, body, scopeOf(record))).output)) return reply;
+					if (!isLimited && (await holds(until, body, scopeOf(record)))) return reply;
 					untilError = undefined;
 				} catch (error) {
 					// jq's messages quote the data and shorten it, and the gate could not recognise half of a secret.
@@ -65,8 +66,9 @@ export function pollUntil(until: string, everyMs: number | undefined, silenceMs:
 						notice: joinNotices(reply.notice, `poll.until was not met, and a ${status} ends the poll`),
 					};
 			}
-			hangUp();
+			rateLimit.extend(rateLimitMs(reply) ?? 0);
 			await pause(Math.max(everyMs ?? pauseMs, retryAfterMs(reply) ?? 0), signal).catch(() => {});
+			await rateLimit.wait(signal);
 		}
 
 		const repeats = { attempts };
@@ -82,6 +84,3 @@ export function pollUntil(until: string, everyMs: number | undefined, silenceMs:
 		return { ...last, repeats, failure: new Fault("HTTP_TIMEOUT", message, { ...signal.reason.facts, cause }) };
 	};
 }
-
-/** A filter that gives a value for each of several things is waiting for all of them. */
-const isTrue = (output: Buffer) => output.length > 0 && !/^(false|null)$/m.test(output.toString());

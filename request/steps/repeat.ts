@@ -2,6 +2,7 @@ import type { ErrorDetails } from "../../request-types.ts";
 import type { EventTest } from "../../response/events.ts";
 import type { Reply } from "../../response/reply.ts";
 import type { AnsweredHop, Hop, Proposal } from "../../support/hop.ts";
+import type { Hold } from "../../support/time.ts";
 import type { ViewScope } from "../../views/view.ts";
 
 /** Gives the test for the events of a response, if that is a stream. */
@@ -12,8 +13,8 @@ export interface Requester {
 	/** Makes one attempt, redirects and all. It never rejects. With `silenceMs`, each hop must be answered in that time. */
 	attempt(first: Proposal, silenceMs?: number, watch?: Watcher): Promise<Reply>;
 	remainingMs(): number;
-	/** Closes the connection, which the server might otherwise close just as the next request is written. */
-	hangUp(): void;
+	/** Shared by the rows of an `each`. */
+	rateLimit: Hold;
 	scopeOf(record: AnsweredHop, page?: number): ViewScope;
 	describe(failure: unknown): ErrorDetails;
 	signal: AbortSignal;

@@ -3,7 +3,6 @@ import { headerValue } from "../../support/headers.ts";
 import type { Proposal } from "../../support/hop.ts";
 import { MAX_TIMER_MS } from "../../support/issues.ts";
 import { joinNotices } from "../../support/text.ts";
-import { pause } from "../../support/time.ts";
 import type { Repeater, Requester } from "./repeat.ts";
 
 export const SHORTEST_PAUSE_MS = 50;
@@ -44,8 +43,8 @@ export async function attemptPatiently(first: Proposal, requester: Requester): P
 		const ms = rateLimitMs(reply);
 		if (ms === undefined) return { ...reply, attempts };
 		if (performance.now() + ms >= giveUpAt) return { ...withNoTimeToWait(reply, ms), attempts };
-		requester.hangUp();
-		await pause(ms, requester.signal).catch(() => {});
+		requester.rateLimit.extend(ms);
+		await requester.rateLimit.wait(requester.signal);
 		if (requester.signal.aborted) return { ...reply, failure: requester.signal.reason, attempts };
 	}
 }

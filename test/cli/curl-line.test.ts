@@ -197,7 +197,7 @@ test.each([
 	[{ response: { mode: "markdown" } }, "response.mode"],
 	[{ poll: { until: ".a" } }, "poll"],
 	[{ pages: { max: 2 } }, "pages"],
-	[{ secrets: [{ name: "a", capture: ".a" }] }, "capture"],
+	[{ secrets: [{ name: "a", capture: ".a" }] }, "secrets.capture"],
 	[{ download: { path: "a", sha256: "a".repeat(64) } }, "download.sha256"],
 	[{ cookies: { file: "a=b" } }, "cookies.file"],
 ])("of %j, a comment says that curl cannot do %s", (args, field) => {

@@ -1,7 +1,7 @@
 import { createPrivateKey } from "node:crypto";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { inputSchema } from "../../input/schema.ts";
+import { CALL } from "../../input/schema.ts";
 import { ERROR_CODES } from "../../request-types.ts";
 import { redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
 import { ca, clientIdentity } from "../support/certificates.ts";
@@ -284,7 +284,7 @@ test("any JSON value as arguments gives a coded error", async () => {
 		return schema.enum ? fc.constantFrom(...schema.enum) : (fitting ?? wild);
 	};
 	// The full schema reaches inside the open groups. A chain or an each may report a fault in its results instead.
-	const { chain: _chain, each: _each, ...properties } = inputSchema.properties;
+	const { chain: _chain, each: _each, ...properties } = CALL.properties;
 	const oneField = fc.oneof(...Object.entries(properties).map(([key, schema]) => fc.record({ [key]: shaped(schema) })));
 	// The method is always at fault, so every check runs and nothing is sent, wherever the other fields point.
 	const unsendable = fc

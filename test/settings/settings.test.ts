@@ -5,7 +5,7 @@ import { runCommand } from "../../client/secret-command.ts";
 import { echoingAuth, redirecting, replyJson, startProxy, startServer, via } from "../../test-server.ts";
 import { remote, usingToken } from "../support/fields.ts";
 import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "../support/harness.ts";
-import { extension } from "../support/tool.ts";
+import { emit } from "../support/tool.ts";
 
 const VALUE = "the-users-own-token";
 const using = usingToken("GH");
@@ -268,7 +268,7 @@ describe("insecure", () => {
 		const [server, ui] = [await startServer(undefined, { tls: true }), { confirm: vi.fn(async () => false) }];
 		for (const _ of [1, 2]) expect((await failure(remote(server), { ui })).code).toBe("HTTP_TLS_FAILED");
 		expect([ui.confirm.mock.calls.length, server.connections]).toEqual([1, 0]);
-		for (const handler of extension.handlers.get("agent_start")) handler();
+		emit("agent_start");
 		await failure(remote(server), { ui });
 		expect(ui.confirm).toHaveBeenCalledTimes(2);
 	});

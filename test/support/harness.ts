@@ -5,14 +5,15 @@ import { afterAll, afterEach, beforeEach, expect, vi } from "vitest";
 import { closeServers, serve } from "../../test-server.ts";
 import { ca } from "./certificates.ts";
 import { removeScratchFolders, scratchFolder } from "./scratch.ts";
-import { execute, extension } from "./tool.ts";
+import { execute, extension, restartTool } from "./tool.ts";
 
 /** Each test's own working directory. */
 export let cwd: string;
 
-beforeEach(() => {
+beforeEach(async () => {
 	cwd = scratchFolder();
 	useSettings({});
+	await restartTool();
 });
 
 /** Replaces the user's settings, and gives their folder. */

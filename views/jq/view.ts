@@ -5,7 +5,7 @@ import { joinNotices } from "../../support/text.ts";
 import type { Body } from "../body.ts";
 import { requireText } from "../conditions.ts";
 import type { View, ViewScope } from "../view.ts";
-import { checkFilter, runFilter } from "./filter.ts";
+import { runFilter } from "./filter.ts";
 
 export function jqView({ response = {} }: HttpInput, issues: Issues): View {
 	const { jq: filter = ".", mode = "auto" } = response;
@@ -17,7 +17,6 @@ export function jqView({ response = {} }: HttpInput, issues: Issues): View {
 	return {
 		field: "jq",
 		name: "jq",
-		prepare: (signal) => checkFilter(filter, signal),
 		async apply(body, scope) {
 			// An error page, a login page or nothing must not give a plausible `length`, unless the filter expects them.
 			if (!/\$status\b/.test(filter)) requireData(body, scope, /\$(headers|cookies)\b/.test(filter));

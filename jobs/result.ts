@@ -1,14 +1,16 @@
 // The outcome of a chain or an `each`. The results are joined as text, since parsing them would round their numbers.
 
+import { withNearPaths } from "../output/minimal.ts";
+import type { Audience, Outcome } from "../output/outcome.ts";
+import type { Course } from "../request/report.ts";
 import type { RequestLine } from "../request-types.ts";
 import { SavedBodies } from "../response/saved-bodies.ts";
 import { parseExactly } from "../support/json.ts";
+import { joinNotices } from "../support/text.ts";
 import { msSince } from "../support/time.ts";
-import { withNearPaths } from "./minimal.ts";
-import type { Audience, Outcome } from "./outcome.ts";
 
-/** A value that a later call uses is shown only up to this size. */
-const MOST_OF_A_USED_VALUE = 300;
+/** A call's replies that the model did not ask to see are shown only up to this size, all together. */
+const MOST_OF_THE_UNASKED = 300;
 
 const MOST_FOR_A_SCRIPT = 8 * 1024 * 1024;
 const KEPT_LINES = 25;
@@ -16,29 +18,41 @@ const KEPT_LINES = 25;
 /** One request. */
 export interface Entry {
 	outcome: Outcome;
+	course: Course;
 	/** A row's item, as JSON. */
 	item: string | undefined;
-	valueBytes: number;
+	/** The size of its body, or of what its views made of that. */
+	bodyBytes: number;
+	isViewed: boolean;
 	/** How many values were hidden in its body. */
 	redactions: number;
+	/** How many values its job was hiding when it ended. */
+	secretsKnown: number;
 }
 
 /** One call: its request, or its rows. */
 export interface CallResult {
 	entries: Entry[];
 	isUsed: boolean;
+	notices: string[];
 	/** Only an `each` has this. */
 	itemCount?: number;
+}
+
+interface JobFacts {
+	callCount: number;
+	startedAt: number;
+	notice: string | undefined;
 }
 
 // Results are lists of pieces until they are known to fit, so that a large job's text is not copied again and again.
 const sizeOf = (...pieces: (string | string[])[]) =>
 	pieces.flat().reduce((sum, piece) => sum + Buffer.byteLength(piece), 0);
 
-const listOf = (results: string[][], notSent: number) => [
+const listOf = (results: string[][], notSent: number, notice: string) => [
 	'"results":[',
 	...results.flatMap((pieces, index) => (index > 0 ? [",", ...pieces] : pieces)),
-	notSent > 0 ? `],"notSent":${notSent}` : "]",
+	`]${notSent > 0 ? `,"notSent":${notSent}` : ""}${notice ? `,"notice":${JSON.stringify(notice)}` : ""}`,
 ];
 
 function entryPieces({ outcome, item }: Entry, text = outcome.text): string[] {
@@ -49,45 +63,56 @@ function entryPieces({ outcome, item }: Entry, text = outcome.text): string[] {
 	return [`{${fields.join()}${rest === "}" ? "" : ","}`, rest];
 }
 
-const isShortened = ({ entries, isUsed }: CallResult) =>
-	isUsed &&
-	!entries.some(({ outcome }) => outcome.hasFailed) &&
-	entries.reduce((sum, { valueBytes }) => sum + valueBytes, 0) > MOST_OF_A_USED_VALUE;
+const ifLarge = (entries: Entry[]) =>
+	entries.reduce((sum, { bodyBytes }) => sum + bodyBytes, 0) > MOST_OF_THE_UNASKED
+		? entries.filter(({ bodyBytes, outcome }) => bodyBytes > 0 && outcome.textBySize)
+		: [];
 
-function callPieces({ entries, itemCount }: CallResult, bySize: boolean): string[] {
-	const results = entries.map((entry) => entryPieces(entry, bySize ? entry.outcome.textBySize : undefined));
-	return itemCount === undefined ? results.flat() : ["{", ...listOf(results, itemCount - entries.length), "}"];
+const hasSucceeded = ({ outcome, course }: Entry) => !outcome.hasFailed && !course.isAcceptedFailure;
+
+/** The replies that are only passed on to a later call. */
+const passedOnIn = ({ entries, isUsed }: CallResult) =>
+	isUsed && !entries.some(({ outcome }) => outcome.hasFailed) ? ifLarge(entries.filter(hasSucceeded)) : [];
+
+/** The replies to writes that have no filter. That to a chain's last call is its answer. */
+const receiptsIn = ({ entries, itemCount }: CallResult, isLast: boolean) =>
+	isLast && itemCount === undefined
+		? []
+		: ifLarge(entries.filter((entry) => hasSucceeded(entry) && entry.course.isWrite && !entry.isViewed));
+
+function callPieces({ entries, itemCount, notices }: CallResult, bySize: Set<Entry>, notice?: string): string[] {
+	const results = entries.map((entry) => entryPieces(entry, bySize.has(entry) ? entry.outcome.textBySize : undefined));
+	if (itemCount === undefined) return results.flat();
+	return ["{", ...listOf(results, itemCount - entries.length, joinNotices(...notices, notice)), "}"];
 }
 
-export async function jobOutcome(
-	steps: CallResult[],
-	callCount: number,
-	startedAt: number,
-	audience: Audience,
-): Promise<Outcome> {
+export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: Audience): Promise<Outcome> {
+	const { callCount, startedAt, notice } = job;
 	const entries = steps.flatMap((step) => step.entries);
 	const [first, last] = [entries[0]?.outcome, entries.at(-1)?.outcome];
 	if (first?.isRefusal && entries.length === 1 && entries[0]?.item === undefined) return first;
-	const hasFailed = entries.some(({ outcome }) => outcome.hasFailed);
-	const notSent = callCount > 1 ? callCount - steps.length : (steps[0]?.itemCount ?? 0) - entries.length;
-	const fieldsOf = (mayShorten: boolean) =>
-		listOf(
-			callCount > 1
-				? steps.map((step) => callPieces(step, mayShorten && isShortened(step)))
-				: entries.map((entry) => entryPieces(entry)),
-			notSent,
-		);
-	const abort = last?.error?.code === "HTTP_ABORTED" && abortOf(entries, last, startedAt);
+	const rowsNotSent = (steps.at(-1)?.itemCount ?? 1) - (steps.at(-1)?.entries.length ?? 0);
+	const hasFailed = rowsNotSent > 0 || entries.some(({ outcome }) => outcome.hasFailed);
+	const notSent = callCount > 1 ? callCount - steps.length : rowsNotSent;
+	const fieldsWith = (bySize: Entry[]) => {
+		const results = steps.map((step) => callPieces(step, new Set(bySize), notice));
+		return callCount > 1 ? listOf(results, notSent, "") : results.flat().slice(1, -1);
+	};
+	const aborted = entries.findLast(({ outcome }) => outcome.error?.code === "HTTP_ABORTED");
+	const abort = aborted !== undefined && abortOf(entries, aborted.outcome, startedAt);
 	const [open, close] = abort ? [`{"error":${JSON.stringify(abort).slice(0, -1)},`, "}}"] : ["{", "}"];
 
-	const whole = ["{", ...fieldsOf(false), "}"];
-	let shown = fieldsOf(true);
-	// Save the full results if they do not fit, or if the chain failed after a value was shown only by its size. That
-	// value may be the reply to a POST, which cannot be fetched again.
-	if (sizeOf(open, shown, close) > audience.outputBudget || (hasFailed && steps.some(isShortened))) {
-		const file = `,${await save(whole, entries, audience.cwd)}`;
+	const passedOn = steps.flatMap(passedOnIn);
+	const receipts = steps.flatMap((step, index) => receiptsIn(step, index === callCount - 1));
+	const whole = ["{", ...fieldsWith([]), "}"];
+	let shown = fieldsWith([...passedOn, ...receipts]);
+	// What was shown only by its size is saved if it cannot be fetched again, or may be needed to see why the job failed.
+	if (sizeOf(open, shown, close) > audience.outputBudget || receipts.length > 0 || (hasFailed && passedOn.length > 0)) {
+		const unneeded = hasFailed ? [] : passedOn.filter(({ course }) => !course.isWrite);
+		const file = `,${await save(["{", ...fieldsWith(unneeded), "}"], entries, audience.cwd)}`;
 		const room = audience.outputBudget - sizeOf(open, file, close);
-		shown = sizeOf(shown) <= room ? [...shown, file] : [summaryOf(steps, callCount, notSent, room), file];
+		const counts = { notSent, rowsNotSent: callCount > 1 ? rowsNotSent : 0 };
+		shown = sizeOf(shown) <= room ? [...shown, file] : [summaryOf(steps, job, counts, room), file];
 	}
 	const text = open + shown.join("") + close;
 	return {
@@ -151,15 +176,21 @@ async function save(pieces: string[], entries: Entry[], cwd: string): Promise<st
 }
 
 /** A count for each status, and then the failed rows and the last result, as far as they fit. */
-function summaryOf(steps: CallResult[], callCount: number, notSent: number, room: number): string {
+function summaryOf(
+	steps: CallResult[],
+	{ callCount, notice }: JobFacts,
+	{ notSent, rowsNotSent }: { notSent: number; rowsNotSent: number },
+	room: number,
+): string {
 	const entries = steps.flatMap((step, index) => step.entries.map((entry) => ({ ...entry, call: index + 1 })));
 	const byStatus = Map.groupBy(entries, ({ outcome }) => outcome.request?.status ?? "");
 	const statuses = Object.fromEntries([...byStatus].map(([status, list]) => [status, list.length]));
-	const rowsNotSent = callCount > 1 ? (steps.at(-1)?.itemCount ?? 1) - (steps.at(-1)?.entries.length ?? 0) : 0;
 	const counts = JSON.stringify({
 		statuses,
 		notSent: notSent || undefined,
 		rowsNotSent: rowsNotSent || undefined,
+		redirectedToGet: entries.filter(({ course }) => course.becameGet).length || undefined,
+		notice: joinNotices(...steps.flatMap(({ notices }) => notices), notice) || undefined,
 	}).slice(1, -1);
 	const textOf = (entry: (typeof entries)[number]) =>
 		callCount > 1 ? `{"call":${entry.call},${entryPieces(entry).join("").slice(1)}` : entryPieces(entry).join("");

@@ -1,10 +1,10 @@
 // Which fields of a call a session keeps, and how a later call's own fields combine with them.
-
 import { namesIn } from "../../input/placeholders.ts";
 import type { HttpInput, SecretInput } from "../../input/schema.ts";
 import type { Pair } from "../../request-types.ts";
-import type { KeptInput } from "../../secrets/session-file.ts";
 import { isNamed } from "../../support/headers.ts";
+import { isFileUrl, isPathUrl } from "../../support/url.ts";
+import type { KeptInput, SessionState } from "../session-file.ts";
 
 const isAuthorization = (header: Pair) => isNamed(header, "authorization");
 const unlessEmpty = <Item>(items: Item[]) => (items.length > 0 ? items : undefined);
@@ -13,7 +13,7 @@ export const hasCookies = ({ cookies, headers = [] }: KeptInput) =>
 	cookies?.value !== undefined || headers.some((header) => isNamed(header, "cookie"));
 
 /** `{ name }` alone does not change where one of the session's secrets comes from. */
-export const withSources = (given: SecretInput[] = [], kept: SecretInput[] = []) =>
+const withSources = (given: SecretInput[] = [], kept: SecretInput[] = []) =>
 	given.map((each) => (Object.keys(each).length === 1 && kept.find(({ name }) => name === each.name)) || each);
 
 /** Secrets and headers merge by name, and the rest replaces. `auth` and an Authorization header replace each other. */
@@ -55,7 +55,7 @@ export function toKeep(given: HttpInput, kept: KeptInput): KeptInput {
 }
 
 /** What is left for a call with auth of type `none`. Cookies stay. */
-export const withoutAuth = ({ auth: _, headers, ...rest }: KeptInput): KeptInput => ({
+const withoutAuth = ({ auth: _, headers, ...rest }: KeptInput): KeptInput => ({
 	...rest,
 	headers: headers?.filter(
 		(header) => isNamed(header, "cookie") || !(isAuthorization(header) || holdsSecret(header.value, rest.secrets)),
@@ -68,3 +68,23 @@ export function credentialsIn({ auth, headers = [], cookies, tls, secrets = [] }
 	const fields = sorted([auth ?? {}, cookies ?? {}, { clientCert: tls?.clientCert }, ...headers]).join();
 	return fields + sorted(secrets.filter(({ name }) => fields.includes(`{{${name}}}`))).join();
 }
+
+/** The call with all that its session adds. Its `secrets` stay its own: see `lentSecrets`. */
+export function withKeptInput(given: HttpInput, state: SessionState | undefined): HttpInput {
+	const { url, auth, tls, cookies, secrets } = given;
+	if (!state || isFileUrl(url)) return given;
+	const { origin, input } = state;
+	const merged = overlay(auth?.type === "none" ? withoutAuth(input) : input, given);
+	return {
+		...given,
+		...merged,
+		url: isPathUrl(url) ? origin + url : url,
+		tls: { ...merged.tls, ...tls },
+		cookies: { ...merged.cookies, ...cookies },
+		secrets: withSources(secrets, input.secrets),
+	};
+}
+
+/** The session's secrets that the call does not declare itself. */
+export const lentSecrets = ({ secrets = [] }: HttpInput, state: SessionState | undefined): SecretInput[] =>
+	state?.input.secrets?.filter((lent) => !secrets.some(({ name }) => name === lent.name)) ?? [];

@@ -4,7 +4,7 @@ import { lazy } from "../support/lazy.ts";
 
 const NO_SETTINGS: Settings = { secrets: [] };
 
-const loadReader = lazy(() => import("./settings.ts"));
+const loadReader = lazy(() => import("./read.ts"));
 
 /** Most users have no settings, and so never load their reader. */
 export const settingsAt = async (path: string) =>

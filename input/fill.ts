@@ -1,0 +1,132 @@
+// The one place where secrets and values enter a request. The schema says by which of these rules each field is filled.
+import type { Pair } from "../request-types.ts";
+import { headerValue } from "../support/headers.ts";
+import { isJsonObject } from "../support/json.ts";
+import { jsonEscape, unicodeEscape } from "../support/text.ts";
+import { isFileUrl } from "../support/url.ts";
+import { asJson, inHost, inPath, inQuery, inQueryPair, syntaxOf } from "./encoders.ts";
+import type { FillRule } from "./fields.ts";
+import {
+	type Encoder,
+	type Fillings,
+	isLonePlaceholder,
+	type Met,
+	type Place,
+	Placeholders,
+	partsOfUrl,
+	type Spot,
+	type Use,
+} from "./placeholders.ts";
+import type { HttpInput } from "./schema.ts";
+import { type Found, mapLeaves } from "./walk.ts";
+
+const JSON_STRING = /"((?:[^"\\]|\\.)*)"(\s*:)?/g;
+
+type Rule = (text: string, at: Found, placeholders: Placeholders, bodyType: string | undefined) => string;
+
+const inSpot =
+	(spot: Spot, encode?: Encoder): Rule =>
+	(text, { path }, placeholders) =>
+		placeholders.fill(text, { spot, path }, encode);
+
+const spotInForm = (text: string) => (isLonePlaceholder(text) ? "formValue" : "body");
+
+const RULES: Record<Exclude<FillRule, "literal" | "json">, Rule> = {
+	text: inSpot("other"),
+	credential: inSpot("credential"),
+	cookie: inSpot("cookie"),
+	query: inSpot("query", inQueryPair),
+	checksum: inSpot("checksum"),
+	file: inSpot("file"),
+	bodyPiece: inSpot("body"),
+	// As \uXXXX, a value is plain text both in a jq string and in a regular expression, and can never be code.
+	filter: inSpot("filter", unicodeEscape),
+	url: (text, { path }, placeholders) => fillUrl(text, path, placeholders),
+	target: (text, { path }, placeholders) => fillTarget(text, path, placeholders),
+	formValue: (text, { path }, placeholders) => placeholders.fill(text, { spot: spotInForm(text), path }),
+	base64File: (text, { path, groups: [secret] }, placeholders) =>
+		secret?.encoding ? placeholders.fill(text, { spot: "file", path }) : text,
+	header(text, { path, groups: [pair] }, placeholders) {
+		const header = String(pair?.name);
+		const spot = /^authorization$/i.test(header) ? "credential" : /^cookie$/i.test(header) ? "cookie" : "header";
+		return placeholders.fill(text, { spot, path, header });
+	},
+	bodyText(text, { path, groups: [body] }, placeholders, bodyType) {
+		if (body?.type === "json") return fillJsonText(text, { spot: "body", path }, placeholders);
+		return body?.type === "text" ? fillLabelled(text, bodyType, { spot: "body", path }, placeholders) : text;
+	},
+	partContent(text, { path, groups: [content, part] }, placeholders) {
+		const { contentType, headers = [] } = part as { contentType?: string; headers?: Pair[] };
+		const type = contentType ?? headerValue(headers, "content-type");
+		return content?.type === "text" ? fillLabelled(text, type, { spot: spotInForm(text), path }, placeholders) : text;
+	},
+};
+
+/** Gives the call with its placeholders filled, and all that were met. */
+export function fillInput(input: HttpInput, fillings: Fillings): { input: HttpInput; met: Met[] } {
+	const placeholders = new Placeholders(fillings);
+	let bodyType: string | undefined;
+	const filled = mapLeaves(input, (at) => {
+		const { fill: rule = "literal" } = at.field;
+		if (rule === "json") return fillJson(at.value, { spot: "body", path: at.path }, placeholders);
+		if (rule === "literal" || typeof at.value !== "string") return at.value;
+		const text = at.value.includes("{{") ? RULES[rule](at.value, at, placeholders, bodyType) : at.value;
+		// The headers come before the body in the schema, so its label is filled in by the time that it is needed.
+		if (at.path.startsWith("headers") && /^content-type$/i.test(String(at.groups[0]?.name))) bodyType ??= text;
+		return text;
+	});
+	return { input: filled, met: placeholders.met };
+}
+
+/** The placeholders of a call, but for those that a backslash makes text. */
+export const usesIn = (input: HttpInput, isActive: Fillings["isActive"]): Use[] =>
+	fillInput(input, { get: () => undefined, isActive }).met;
+
+/** A placeholder at the start is a URL itself. Any other is a part of one, and is percent-encoded. */
+export function fillUrl(url: string, path: string, placeholders: Placeholders): string {
+	if (isFileUrl(url))
+		return url.replace(/(?<=:(\/\/|\/(?!\/))).*/s, (file) => placeholders.fill(file, { spot: "file", path }));
+	const { start, host, target } = partsOfUrl(url);
+	const base = placeholders.fill(start, { spot: "host", path }).trim();
+	const tail = placeholders.fill(host, { spot: "host", path }, inHost) + fillTarget(target, path, placeholders);
+	return (tail.startsWith("/") ? base.replace(/\/$/, "") : base) + tail;
+}
+
+function fillTarget(target: string, path: string, placeholders: Placeholders): string {
+	const [, start = "", query = ""] = /^((?:\{\{[^{}]+\}\}|[^?#])*)(.*)/s.exec(target) ?? [];
+	return (
+		placeholders.fill(start, { spot: "path", path }, inPath) +
+		placeholders.fill(query, { spot: "query", path }, inQuery)
+	);
+}
+
+/** Values go in before the JSON is written, so they cannot leave their string. */
+export function fillJson(value: unknown, place: Place, placeholders: Placeholders): unknown {
+	if (typeof value === "string") return placeholders.fillTyped(value, place);
+	if (Array.isArray(value)) return value.map((item) => fillJson(item, place, placeholders));
+	if (!isJsonObject(value)) return value;
+	return Object.fromEntries(
+		Object.entries(value).map(([key, item]) => [placeholders.fill(key, place), fillJson(item, place, placeholders)]),
+	);
+}
+
+/** The text is a placeholder alone, or else valid JSON, which can hold one only inside a string. */
+function fillJsonText(text: string, place: Place, placeholders: Placeholders): string {
+	if (isLonePlaceholder(text)) return placeholders.fill(text, place, asJson);
+	return text.replace(JSON_STRING, (_string, inside: string, colon = "") =>
+		isLonePlaceholder(inside) && !colon && !inside.includes("\\")
+			? JSON.stringify(placeholders.fillTyped(inside, place))
+			: `"${placeholders.fill(inside, place, jsonEscape, "\\\\")}"${colon}`,
+	);
+}
+
+/** Fills text by the syntax that its Content-Type names. A placeholder that is all of the text is a document of its own. */
+function fillLabelled(text: string, type: string | undefined, place: Place, placeholders: Placeholders): string {
+	const syntax = isLonePlaceholder(text.trim()) ? undefined : syntaxOf(type);
+	const stretches = syntax?.quoted ? text.split(syntax.quoted) : [text];
+	return stretches
+		.map((stretch, index) =>
+			placeholders.fill(stretch, { ...place, isText: true }, index % 2 ? syntax?.inside : syntax?.outside),
+		)
+		.join("");
+}

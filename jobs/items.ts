@@ -1,0 +1,63 @@
+// From the list in `each` to the items of its rows.
+import { fillJson } from "../input/fill.ts";
+import { isLonePlaceholder, Placeholders, type Use } from "../input/placeholders.ts";
+import type { ItemLabels } from "../request/context.ts";
+import { orUndefined } from "../support/errors.ts";
+import { isJsonObject, parseLosslessly } from "../support/json.ts";
+import type { Item, Values } from "./values.ts";
+
+export const MAX_ITEMS = 1000;
+
+const IN_EACH = { spot: "other", path: "each" } as const;
+
+type TypedItem = string | object;
+
+/** Only the value of an earlier call can stand in an item. */
+const isCallValue = ({ name }: Use, isChain: boolean) => isChain && /^\d+$/.test(name);
+
+export function usesInItems(typed: TypedItem[], isChain: boolean): Use[] {
+	const survey = new Placeholders({ get: () => undefined, isActive: (use) => isCallValue(use, isChain) });
+	fillJson(typed, IN_EACH, survey);
+	return survey.met.filter((use) => isCallValue(use, isChain));
+}
+
+export const standsForList = (typed: TypedItem, isChain: boolean) =>
+	typeof typed === "string" && isLonePlaceholder(typed) && usesInItems([typed], isChain).length > 0;
+
+/** The schema can show only one type of item, so a model may write an object as a string. Throws if it holds none. */
+export function asObject(typed: TypedItem): object {
+	const value = typeof typed === "string" ? orUndefined(() => parseLosslessly(typed)) : typed;
+	if (!isJsonObject(value))
+		throw new Error('must be an object, such as {"id":1}, since the call takes a field of {{item}}');
+	return value;
+}
+
+/** `takesFields` says that the call has a placeholder such as `{{item.id}}`. Throws with the reason if a value will not do. */
+export function itemsOf(typed: TypedItem[], values: Values, takesFields: boolean): Item[] {
+	const { isChain } = values.position;
+	const items = typed.flatMap((entry): Item[] => {
+		const isList = standsForList(entry, isChain);
+		const placeholders = new Placeholders({
+			isActive: (use) => isCallValue(use, isChain),
+			get: (use) =>
+				!isCallValue(use, isChain) ? undefined : isList ? { value: values.itemsOf(use) } : values.fillingFor(use),
+		});
+		const filled = fillJson(takesFields && !isList ? asObject(entry) : entry, IN_EACH, placeholders);
+		for (const { fault } of placeholders.met) if (fault) throw new Error(fault);
+		const sources = placeholders.met.filter(({ filling }) => filling).map(({ name }) => values.traitsOf(name));
+		if (isList) return (filled as unknown[]).map((value) => ({ ...sources[0], value, isFromResponse: true }));
+		const isWithheld = sources.some((source) => source.isWithheld);
+		const isEscaped = sources.every(({ escapes }) => escapes);
+		return [
+			{ value: filled, isFromResponse: sources.length > 0, isWithheld, escapes: isEscaped ? "typed" : undefined },
+		];
+	});
+	if (items.length > MAX_ITEMS) throw new Error(`has ${items.length} items, over the limit of ${MAX_ITEMS}`);
+	return items;
+}
+
+export function labelsOf({ value, isWithheld }: Item): ItemLabels {
+	if (isWithheld) return { whole: '"{{item}}"', brief: '"{{item}}"' };
+	const brief = isJsonObject(value) ? Object.fromEntries(Object.entries(value).slice(0, 1)) : value;
+	return { whole: JSON.stringify(value), brief: JSON.stringify(brief) };
+}
