@@ -280,8 +280,19 @@ export interface Image {
 
 export type ShrinkImage = (image: Image) => Promise<(Image & { width: number; height: number }) | undefined>;
 
-export interface Confirm {
-	(title: string, message: string, signal: AbortSignal): Promise<boolean>;
+export type Answer = "no" | "yes" | "always";
+
+/** What the user is asked. Its text may quote a server, so a front end must make it inert before it draws it. */
+export interface Question {
+	title: string;
+	lines: string[];
+	/** What `always` would cover. Without it, the answers are only no and yes. */
+	always?: string | undefined;
+}
+
+export interface Ask {
+	/** When the signal fires, the question is withdrawn. */
+	(question: Question, signal: AbortSignal): Promise<Answer>;
 	/** Whether several questions can be open at once. */
 	asksInParallel?: boolean;
 }
@@ -297,6 +308,8 @@ export interface Shell {
 
 /** What a front end gives the client for a call. */
 export interface Host {
+	/** The front end, as the log names it. */
+	via: "pi" | "mcp" | "command";
 	/** The project's folder. */
 	cwd: string;
 	settingsPath: string;
@@ -311,5 +324,9 @@ export interface Host {
 	/** Whether calls may use only the project's files. */
 	isConfined?: boolean;
 	/** Asks the user a question. It is missing where there is nobody to ask. */
-	confirm?: Confirm | undefined;
+	ask?: Ask | undefined;
+	/** Whether the user wrote the call, and so need not be asked about its `tls.insecure`. */
+	isUsersOwnCall?: boolean;
+	/** Whether every write, download and jar is denied, whatever the settings allow. */
+	isReadOnly?: boolean;
 }

@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import * as pi from "@mariozechner/pi-coding-agent";
-import { inertLine } from "../output/screen-text.ts";
 import type { Host, Shell, ShrinkImage } from "../request-types.ts";
+
+import { askInPi } from "./question.ts";
 
 type Resized = { data: string; mimeType: string; width: number; height: number } | null;
 
@@ -28,11 +29,12 @@ const { DEFAULT_MAX_BYTES: outputBudget, withFileMutationQueue: withFileLock } =
 
 /** What the client needs of Pi. */
 export const hostOf = ({ cwd, hasUI, ui }: pi.ExtensionContext): Host => ({
+	via: "pi",
 	cwd,
 	settingsPath,
 	outputBudget,
 	withFileLock,
 	shell,
 	shrinkImage,
-	confirm: hasUI ? async (title, message, signal) => ui.confirm(title, inertLine(message), { signal }) : undefined,
+	ask: hasUI ? (question, signal) => askInPi(ui, question, signal) : undefined,
 });

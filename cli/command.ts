@@ -31,11 +31,9 @@ export async function runCall(given: string, host: Host, isCurl: boolean): Promi
 	const { stderr } = process;
 	const draw = (progress: Progress) =>
 		stderr.write(CLEAR_LINE + progressText(progress).slice(0, (stderr.columns || 80) - 1));
-	// Whoever runs the command wrote the call, so there is no need to ask them about tls.insecure.
-	const confirm = async () => true;
 	const outcome = await new Client().call(args, {
 		...host,
-		confirm,
+		isUsersOwnCall: true,
 		signal: stopped.signal,
 		onProgress: stderr.isTTY ? draw : undefined,
 	});

@@ -8,7 +8,7 @@ export function defaultSettingsPath(): string {
 	return join(folder, "pi-http.json");
 }
 
-export function hostOutsidePi(given: Pick<Host, "cwd" | "settingsPath" | "outputBudget">): Host {
+export function hostOutsidePi(given: Pick<Host, "via" | "cwd" | "settingsPath" | "outputBudget">): Host {
 	const lastWrites = new Map<string, Promise<unknown>>();
 	const withFileLock: FileLock = (path, commit) => {
 		const write = (lastWrites.get(path) ?? Promise.resolve()).then(commit, commit);

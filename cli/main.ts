@@ -78,5 +78,9 @@ function readArguments(args: string[]) {
 	if (!Number.isSafeInteger(outputBudget) || outputBudget < SMALLEST_BUDGET || outputBudget > MAX_CONTENT_BYTES)
 		throw new Error(`--max-bytes must be a whole number from ${SMALLEST_BUDGET} to ${MAX_CONTENT_BYTES}`);
 	const settingsPath = resolve(values.settings ?? defaultSettingsPath());
-	return { call, isCurl: values.curl, host: hostOutsidePi({ cwd, settingsPath, outputBudget }) };
+	return {
+		call,
+		isCurl: values.curl,
+		host: hostOutsidePi({ via: call === "mcp" ? "mcp" : "command", cwd, settingsPath, outputBudget }),
+	};
 }

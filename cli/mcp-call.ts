@@ -1,7 +1,7 @@
 import type { Client } from "../client/client.ts";
 import type { Outcome } from "../output/outcome.ts";
 import { inertLine, progressText } from "../output/screen-text.ts";
-import type { Confirm, Host, Progress } from "../request-types.ts";
+import type { Ask, Host, Progress } from "../request-types.ts";
 import { refusalText } from "../support/tool-error.ts";
 
 /** Some clients give up on a call that is silent for 60 s. */
@@ -28,7 +28,7 @@ export class RunningCall {
 			...host,
 			signal: this.#aborter.signal,
 			onProgress,
-			confirm: canAsk ? Object.assign(this.#confirm, { asksInParallel: true }) : undefined,
+			ask: canAsk ? Object.assign(this.#ask, { asksInParallel: true }) : undefined,
 		};
 		this.ended = loading.then(
 			// MCP does not say when the user speaks again, so a no stands only for its own call.
@@ -61,12 +61,12 @@ export class RunningCall {
 		return this.ended;
 	};
 
-	readonly #confirm: Confirm = (title, message) => {
+	readonly #ask: Ask = ({ title, lines }) => {
 		const { promise, resolve } = Promise.withResolvers<boolean>();
 		this.#answer = resolve;
-		this.#question.resolve(inertLine(`${title} ${message}`));
+		this.#question.resolve(inertLine(`${title} ${lines.join(" ")}`));
 		// A client need not come back, and the call holds a place in the queue.
 		const limit = setTimeout(resolve, ANSWER_LIMIT_MS, false);
-		return promise.finally(() => clearTimeout(limit));
+		return promise.then((isAllowed) => (isAllowed ? "yes" : "no")).finally(() => clearTimeout(limit));
 	};
 }

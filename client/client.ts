@@ -69,7 +69,7 @@ export class Client {
 	}
 
 	#abilitiesOf(host: Host, settings: Settings): Omit<ClientContext, "store" | "place"> {
-		const { cwd, signal, onProgress, shrinkImage, withFileLock, outputBudget, confirm } = host;
+		const { cwd, signal, onProgress, shrinkImage, withFileLock, outputBudget, ask } = host;
 		return {
 			cwd,
 			signal,
@@ -82,7 +82,9 @@ export class Client {
 			checkFile: (path, access) => host.isConfined && checkFile(path, access, host, settings),
 			runCommand: async (command, ended) =>
 				(await loadCommands()).runCommand(command, host.shell(), dirname(host.settingsPath), ended),
-			confirmUnverified: confirm && ((name, label, ended) => this.answers.mayGoUnverified(name, label, confirm, ended)),
+			confirmUnverified: host.isUsersOwnCall
+				? async () => true
+				: ask && ((name, label, ended) => this.answers.mayGoUnverified(name, label, ask, ended)),
 		};
 	}
 }
