@@ -22,8 +22,8 @@ const echoed = async (value, text, response) =>
 
 const echoedThrough = async (value, json, jq) => echoed(value, JSON.stringify(json), { jq });
 
-/** A search of the reply to a POST saves that reply. */
-const saving = { method: "POST", response: { find: "." } };
+/** A search that finds nothing in the reply to a POST saves that reply. */
+const saving = { method: "POST", response: { find: "no such text" } };
 const savedPath = async (value, text) =>
 	(await call({ url: await serve(text), ...sending(value), ...saving })).body.sourcePath;
 
@@ -369,7 +369,8 @@ describe("a token is", () => {
 	test("a value of 16 characters, and not one of 15", async () => {
 		const run = TOKEN.slice(0, 13);
 		const shown = async (length) => (await echoed(TOKEN.slice(0, length), run)).content;
-		expect([await shown(16), await shown(15)]).toEqual(["{{s}}", run]);
+		// The shorter goes first, since a token stays hidden once it has been sent.
+		expect([await shown(15), await shown(16)]).toEqual([run, "{{s}}"]);
 	});
 
 	test.each([UUID, HEX_ID])("the key %s, when the user gives it", async (key) => {
@@ -598,8 +599,8 @@ describe("no secret reaches a saved list", () => {
 		expect([JSON.parse(read(outcome.pagesPath)), runsIn(outcome)]).toEqual([[[{ key: "{{s}}" }]], []]);
 	});
 
-	test("when it is filtered", async () => {
-		const { body } = await call({ ...(await listing((response) => response.end("[2]"))), response: { jq: "length" } });
+	test("when its filter gives nothing", async () => {
+		const { body } = await call({ ...(await listing((response) => response.end("[2]"))), response: { jq: "empty" } });
 		expect(JSON.parse(read(body.sourcePath))).toEqual([[{ key: "{{s}}" }], [2]]);
 	});
 });
@@ -626,8 +627,8 @@ describe("a call that captures", () => {
 		expect([JSON.stringify(result).match(/made-up|"ada"/), runsIn(result)]).toEqual([null, []]);
 	});
 
-	describe("and fails, with a new JWT that starts as the old one does,", () => {
-		const [old, renewed] = [TOKEN, HEX_ID].map((signature) => jwt({ sub: "ada" }, signature));
+	describe("and fails, with a new token that starts as the old one does,", () => {
+		const [old, renewed] = [TOKEN, HEX_ID].map((end) => `sk_51Account7Id3Xy${end}`);
 
 		async function withheld() {
 			const url = await captured(old, JSON.stringify({ old, renewed }), { session });
@@ -725,7 +726,7 @@ test("a Basic credential that was typed as a header is hidden", async () => {
 
 describe("a saved list in which something was hidden", () => {
 	async function save() {
-		const args = { url: await serveJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 }, response: { jq: "length" } };
+		const args = { url: await serveJson([TOKEN]), ...sending(TOKEN), pages: { max: 2 }, response: { jq: "empty" } };
 		return (await call(args)).body.sourcePath;
 	}
 
