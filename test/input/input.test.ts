@@ -259,6 +259,7 @@ describe("is refused", () => {
 			body: { type: "file", path: "missing" },
 			tls: { caFile: "missing" },
 			download: { path: write("taken", "") },
+			auth: { type: "bearer", token: "{{unset}}" },
 			secrets: [{ name: "unset", env: "PI_HTTP_UNSET" }],
 		});
 		const expected = ["body.path", "download.path", "headers[0].value", "secrets[0]", "tls.caFile", "url"];

@@ -72,8 +72,13 @@ describe("a chain", () => {
 		expect(outcomes((await run("/a", ...Array(20).fill("/b"))).results)).toEqual(Array(21).fill(200));
 	});
 
-	test.each([[[]], [null], [""], [[{}]], [[{ url: "" }]]])("of %j is a plain call", async (chain) => {
+	test.each([[[]], [null], [""], [[{ url: "" }]]])("of %j is a plain call", async (chain) => {
 		expect(await call({ url: api.url, chain })).toEqual({ status: 200, body: { json: { path: "/" } } });
+	});
+
+	test.each([[[{}]], [[{}, {}]]])("of %j is a plain call, with a notice that its calls were empty", async (chain) => {
+		const result = await call({ url: api.url, chain });
+		expect([result, api.paths()]).toMatchObject([{ status: 200, notice: expect.stringContaining("empty") }, ["/"]]);
 	});
 
 	test("may be written as a JSON string, and its calls take the same loose forms as any", async () => {
@@ -511,9 +516,12 @@ describe("what a chain shows", () => {
 	const sized = (bytes) => ({ a: "x".repeat(bytes - '{"a":""}'.length) });
 	const using = { url: "/b", body: { type: "json", value: "{{1}}" } };
 
-	test("has a sourcePath only for its last call", async () => {
-		const { results } = await run(filtered(".path"), filtered(".path"));
-		expect(results.map(({ body }) => body)).toEqual([{ json: "/a" }, { json: "/a", sourcePath: expect.any(String) }]);
+	test("has a sourcePath only for a filter that may have been wrong", async () => {
+		const { results } = await run(filtered(".path"), filtered(".wrong"));
+		expect(results.map(({ body }) => body)).toEqual([
+			{ json: "/a" },
+			expect.objectContaining({ json: null, sourcePath: expect.any(String) }),
+		]);
 	});
 
 	test("lets a failed filter be tried again with no second POST", async () => {

@@ -48,8 +48,8 @@ describe("each", () => {
 		await allClosed(api);
 	});
 
-	test("sends one request at a time, in order, repeats too", async () => {
-		expect(await arrivalsWhile(api.hold("/a"), over(["c", "a", "b", "c"]))).toEqual(["/c", "/a"]);
+	test("sends one write at a time, in order, repeats too", async () => {
+		expect(await arrivalsWhile(api.hold("/a"), over(["c", "a", "b", "c"], { method: "PUT" }))).toEqual(["/c", "/a"]);
 		expect(api.paths()).toEqual(["/c", "/a", "/b", "/c"]);
 	});
 
@@ -83,7 +83,11 @@ describe("each", () => {
 
 	test("takes 1,000 items", async () => {
 		await call(over(numbers(1000)));
-		expect(api.paths()).toEqual(numbers(1000).map((name) => `/${name}`));
+		expect(api.paths().sort()).toEqual(
+			numbers(1000)
+				.map((name) => `/${name}`)
+				.sort(),
+		);
 	});
 
 	test("with an empty list sends nothing if {{item}} is used", async () => {
@@ -119,7 +123,7 @@ describe("each", () => {
 
 	test.each([
 		["1,001 items", numbers(1001), {}, /^each/],
-		["an object as an item", ["a", { id: 1 }], {}, /^each\[1\]/],
+		["a list as an item", ["a", [1]], {}, /^each\[1\]/],
 		["a capture", ["a"], { secrets: [{ name: "token", capture: ".token" }] }, /^(each|secrets)/],
 		["a secret named item", ["a"], { secrets: [{ name: "item", file: "key" }] }, /^secrets/],
 		["a filter that does not compile", ["a"], { response: { jq: "((" } }, /^response\.jq/],
@@ -133,12 +137,12 @@ describe("each", () => {
 });
 
 describe("a row that fails", () => {
-	test.each(["GET", "HEAD"])("does not stop a %s", async (method) => {
+	test.each(["GET", "HEAD", "OPTIONS"])("does not stop a %s", async (method) => {
 		const result = await call(over(["404", "lost", "c"], { method }));
 		expect([outcomes(result.results), result.notSent]).toEqual([[404, "HTTP_REQUEST_FAILED", 200], undefined]);
 	});
 
-	test.each(["POST", "PUT", "delete", "OPTIONS", "PURGE"])("stops a %s, and the rest is counted", async (method) => {
+	test.each(["POST", "PUT", "delete", "PURGE"])("stops a %s, and the rest is counted", async (method) => {
 		const result = await call(over(["a", "409", "c", "d"], { method }));
 		expect([outcomes(result.results), result.notSent, api.paths()]).toEqual([[200, 409], 2, ["/a", "/409"]]);
 	});
@@ -183,13 +187,16 @@ describe("an abort", () => {
 	const cut = { item: "b", error: { code: "HTTP_ABORTED", ...stateOf("sent_no_response") } };
 	const rows = { results: [{ item: "a", status: 200 }, cut], notSent: 2 };
 
-	test.each(["GET", "POST"])("stops a %s, with the rows so far and a count of the rest", async (method) => {
-		const error = await abortedAt(api.hold("/b").arrived, over(["a", "b", "c", "d"], { method }));
+	test.each([
+		["reads that go one at a time", { delayMs: 1 }],
+		["writes", { method: "POST" }],
+	])("stops %s, with the rows so far and a count of the rest", async (_title, more) => {
+		const error = await abortedAt(api.hold("/b").arrived, over(["a", "b", "c", "d"], more));
 		expect([error, api.paths()]).toMatchObject([{ code: "HTTP_ABORTED", ...rows }, ["/a", "/b"]]);
 	});
 
 	test("in a chain counts both the items and the calls that were not sent", async () => {
-		const args = { url: api.url, chain: [over(["a", "b", "c", "d"]), { url: "/z" }] };
+		const args = { url: api.url, chain: [over(["a", "b", "c", "d"], { method: "PUT" }), { url: "/z" }] };
 		expect(await abortedAt(api.hold("/b").arrived, args)).toMatchObject({ results: [{}, rows], notSent: 1 });
 	});
 
@@ -202,7 +209,11 @@ describe("an abort", () => {
 	});
 
 	test("past the budget fits it, and still tells what was sent", async () => {
-		const args = over([...numbers(60), "b", "c"], { method: "POST", query: pairs(["pad", "1000"]) });
+		const args = over([...numbers(60), "b", "c"], {
+			method: "POST",
+			query: pairs(["pad", "1000"]),
+			response: { jq: "." },
+		});
 		const error = await abortedAt(api.hold("/b").arrived, args);
 		expect(Buffer.byteLength(JSON.stringify({ error }))).toBeLessThanOrEqual(BUDGET);
 		expect(error).toMatchObject({ code: "HTTP_ABORTED", statuses: { 200: 60, HTTP_ABORTED: 1 }, notSent: 1 });
@@ -416,7 +427,7 @@ describe("what rows show", () => {
 	});
 
 	test("still counts, past the budget, the items that were not sent", async () => {
-		const summary = await call(padded([...numbers(60), "409", "y", "z"], { method: "PUT" }));
+		const summary = await call(padded([...numbers(60), "409", "y", "z"], { method: "PUT", response: { jq: "." } }));
 		expect(summary).toMatchObject({ statuses: { 200: 60, 409: 1 }, failed: [{ item: "409" }], notSent: 2 });
 	});
 

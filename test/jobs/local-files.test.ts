@@ -35,6 +35,11 @@ describe("a chain reads", () => {
 		expect(`${api.requests[0].body}`).toBe('{"data":{"id":9007199254740993}}');
 	});
 
+	test("a file in its last call", async () => {
+		const last = { url: `file://${write("a.json", "[7]")}`, response: { jq: ".[0]" } };
+		expect((await call({ url: api.url, chain: [last] })).results[1]).toEqual({ body: { json: 7 } });
+	});
+
 	test("each file of a folder as base64", async () => {
 		for (const name of ["a", "b c"]) write(`in/${name}`, `text of ${name}`);
 		const secrets = [{ name: "bytes", file: "in/{{item}}", encoding: "base64" }];
@@ -70,7 +75,7 @@ describe("a file's value", () => {
 
 	test("keeps the tabs of a line", async () => {
 		const row = { url: api.url, each: "{{1}}", body: { type: "text", text: "{{item}}" } };
-		await call({ url: `file://${write("a.tsv", "\tc\td\n")}`, chain: [row] });
+		await call({ url: `file://${write("a.txt", "\tc\td\n")}`, chain: [row] });
 		expect(`${api.requests[0].body}`).toBe("\tc\td");
 	});
 
@@ -128,11 +133,6 @@ describe("a chain does not read", () => {
 		symlinkSync(".env", join(cwd, "link-to-env"));
 		symlinkSync(outside, join(cwd, "link-out"));
 		expect((await refusal(forEachOf(path))).message).toContain("not hidden");
-	});
-
-	test("a file in its last call", async () => {
-		const last = { url: `file://${write("a.json", "1")}`, response: { jq: "." } };
-		expect((await refusal({ url: api.url, chain: [last] })).issues[0].path).toBe("chain[0].url");
 	});
 
 	test("a file to capture from it, which would rewrite the file", async () => {

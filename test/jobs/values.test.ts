@@ -64,7 +64,7 @@ describe("a call's value", () => {
 
 	test.each([
 		["its filter's output", { jq: ".a[0]" }, 1],
-		["a list of several outputs", { jq: ".a[]" }, [1, 2]],
+		["the list that its filter gathers", { jq: "[.a[]]" }, [1, 2]],
 		["its JSON, with no filter", {}, { a: [1, 2] }],
 	])("is %s", async (_title, response, v) => {
 		expect(JSON.parse(await bodySent({ a: [1, 2] }, whole, { response }))).toEqual({ v });
@@ -105,7 +105,7 @@ describe("a call's value", () => {
 
 	test.each([
 		["each row's value", "$item", ["a", "b", "c"]],
-		["a list for a row with several outputs", "$item, 1", ["a", "b", "c"].map((item) => [item, 1])],
+		["all the outputs of a row that has several", "$item, 1", ["a", "b", "c"].flatMap((item) => [item, 1])],
 		["nothing for a row with no output", '$item | select(. != "b")', ["a", "c"]],
 		["no members if no row has output", "empty", []],
 	])("with each is a list, with %s", async (_title, jq, v) => {
@@ -669,12 +669,12 @@ describe("a value also works", () => {
 	});
 });
 
-test.each([{ body: { type: "text", text: '{{1["k"]}}' } }, { query: pairs(["{{1.k}}", "v"]) }])(
-	"a chain with a value that would go out unfilled, in %j, is refused",
-	async (fields) => {
-		expect((await refusal({ url: api.url, chain: [{ url: "/", ...fields }] })).message).toContain("placeholder");
-	},
-);
+test.each([
+	[asText('{{1["k"]}}'), "with no quotes"],
+	[{ query: pairs(["{{1.k}}", "v"]) }, "takes no placeholder"],
+])("a chain with a value that would go out unfilled, in %j, is refused", async (fields, cause) => {
+	expect((await refusal({ url: api.url, chain: [{ url: "/", ...fields }] })).message).toContain(cause);
+});
 
 test("a text value loses its line end in a URL", async () => {
 	const server = await startServer(reply("abc123\n"));

@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { nextLink } from "../../request/steps/next-page.ts";
 import { reply, startProxy, startServer } from "../../test-server.ts";
-import { allClosed, call, counted, failure, pairs, read, refusal, textOf } from "../support/harness.ts";
+import { allClosed, call, counted, failure, files, pairs, read, refusal, textOf } from "../support/harness.ts";
 
 const pages = { max: 10 };
 const items = { jq: "[.[].items[]]" };
@@ -234,6 +234,11 @@ describe("an empty leaf of next's object", () => {
 		expect([result.pages, result.body.json, noticesOf(result)]).toEqual([2, [1, 2], ""]);
 	});
 
+	test("is the end, with no notice, beside a leaf that the filter spells out", async () => {
+		const [result] = await walk("{after, size: 2}", { items: [1], after: "a" }, { items: [2], after: null });
+		expect([result.pages, result.body.json, noticesOf(result)]).toEqual([2, [1, 2], ""]);
+	});
+
 	test("is left out in mid-list, while another leaf changes", async () => {
 		const nexts = [
 			{ after: 1, due: "a" },
@@ -248,7 +253,7 @@ describe("an empty leaf of next's object", () => {
 	});
 
 	test.each([
-		["another leaf stays the same", "{after, size: 2}", ["a", null]],
+		["another leaf stays the same", "{after, size: (.items | length)}", ["a", null]],
 		["next uses $page", "{after, page: ($page + 1)}", ["a", null]],
 		["it is on page 1", "{after, id: .items[0]}", [null]],
 	])("is the end, with a notice, when %s", async (_title, next, cursors) => {
@@ -364,7 +369,7 @@ describe("nextPage", () => {
 	});
 });
 
-test.each([items, { jq: ".wrong" }, { find: "items" }])(
+test.each([{ jq: ".wrong" }, { jq: ".[].wrong" }, { jq: "empty" }, { find: "wrong" }])(
 	"a list read with %j needs no second walk",
 	async (response) => {
 		const server = await startList();
@@ -374,8 +379,14 @@ test.each([items, { jq: ".wrong" }, { find: "items" }])(
 	},
 );
 
+test("a list whose filter worked is not saved", async () => {
+	const { body } = await call({ url: (await startList()).url, pages, response: items });
+	expect([body, files()]).toEqual([{ json: ALL }, []]);
+});
+
 test("the saved source of a list that is not complete says so", async () => {
-	const { sourcePath } = (await call({ url: (await startList()).url, pages: { max: 2 }, response: items })).body;
+	const response = { jq: ".[].wrong" };
+	const { sourcePath } = (await call({ url: (await startList()).url, pages: { max: 2 }, response })).body;
 	const { body } = await call({ url: `file://${sourcePath}`, response: { jq: "length" } });
 	expect(body).toMatchObject({ json: 2, notice: NOT_COMPLETE });
 });
