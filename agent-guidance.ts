@@ -1,15 +1,24 @@
 import { fileURLToPath } from "node:url";
-import type { ErrorCode, HostRule, UserSecret } from "./request-types.ts";
+import type { Api, ErrorCode, HostRule, Settings, UserSecret } from "./request-types.ts";
 
 const formatRule = ({ host, port }: HostRule) => (port ? `${host}:${port}` : host);
 
 function listSecrets(secrets: UserSecret[]): string {
-	const entries = secrets.map(({ name, hosts }) => `${name} (${hosts.map(formatRule).join(" ")})`);
+	const entries = secrets.flatMap(({ name, hosts }) => (hosts ? `${name} (${hosts.map(formatRule).join(" ")})` : []));
 	return entries.length > 0 ? `The user's secrets, declared by name alone: ${entries.join(", ")}. ` : "";
 }
 
-export const describeTool = (secrets: UserSecret[]) =>
-	`HTTP(S) request; any status is a result. A body implies POST. Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: use jq or find on url file://<body.path>. ${listSecrets(secrets)}Reference: ${fileURLToPath(new URL("./docs/reference.md", import.meta.url))}`;
+function listApis(apis: Api[]): string {
+	const noteOf = ({ writes, allow }: Api) =>
+		writes !== "deny" ? "" : allow.length > 0 ? " (read-only, with exceptions)" : " (read-only)";
+	const entries = apis.map((api) => `${api.name} ${api.base.href}${noteOf(api)}`);
+	return entries.length > 0
+		? `The user's APIs, already logged in; give the name as session, and url /path: ${entries.join(", ")}. `
+		: "";
+}
+
+export const describeTool = ({ secrets, apis }: Pick<Settings, "secrets" | "apis">) =>
+	`HTTP(S) request; any status is a result. A body implies POST. Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: use jq or find on url file://<body.path>. ${listApis(apis)}${listSecrets(secrets)}Reference: ${fileURLToPath(new URL("./docs/reference.md", import.meta.url))}`;
 
 export const annotations = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true };
 

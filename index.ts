@@ -31,14 +31,14 @@ async function startClient(): Promise<Client> {
 const forScripts = { outputSchema, annotations };
 
 function defineTool(
-	{ secrets }: Settings,
+	settings: Settings,
 	loadClient: () => Promise<Client>,
 	turn: TurnArguments,
 ): ToolDefinition<typeof shownSchema, RenderedDetails> {
 	return {
 		name: "http",
 		label: "http",
-		description: describeTool(secrets),
+		description: describeTool(settings),
 		promptSnippet,
 		promptGuidelines,
 		parameters: shownSchema,
@@ -111,7 +111,7 @@ export default async function registerHttpTool(pi: ExtensionAPI): Promise<void> 
 	pi.on("agent_start", () => client?.answers.forgetRefusals());
 	pi.registerCommand("http", {
 		description:
-			"List the http tool's sessions, captures and saved files; clean [session] removes them; curl shows the last call",
+			"List the http tool's APIs, sessions and saved files; log shows its latest requests; clean [session]; curl shows the last call",
 		handler: async (args, context) => (await loadCommand()).runHttpCommand(args, context, settingsPath),
 	});
 }

@@ -247,17 +247,94 @@ export interface HostRule {
 	port?: number | undefined;
 }
 
-/** A secret that the user has set up, and bound to hosts. `env` with `file` is a key of a dotenv file. */
+/** A secret that the user has set up, or a variable that one of their APIs names. `env` with `file` is a key of a dotenv file. */
 export interface UserSecret {
 	name: string;
-	hosts: HostRule[];
+	/** Where a call may send it. With none, only the user's APIs use it. */
+	hosts?: HostRule[] | undefined;
+	/** The APIs that name it. */
+	apis: Api[];
 	command?: string;
 	env?: string;
 	file?: string;
 }
 
+/** A URL whose path and query are kept as typed, which `URL` cannot do. */
+export interface RequestUrl {
+	/** Scheme, host and port. */
+	site: URL;
+	/** Path and query, in ASCII. */
+	path: string;
+	href: string;
+	/** The `#fragment` of the last redirect that had one. It is never sent, and is not in `href`. */
+	fragment?: string | undefined;
+}
+
+export const WRITE_POLICIES = ["allow", "ask", "deny"] as const;
+
+export type WritePolicy = (typeof WRITE_POLICIES)[number];
+
+/** A write that is always sent. `path` starts at the API's base, and may have `*` and a last `**`. */
+export interface WriteRule {
+	method: string;
+	path: string;
+}
+
+/** OAuth's client credentials grant. The strings may hold placeholders. */
+export interface OAuth {
+	tokenUrl: RequestUrl;
+	clientId: string;
+	clientSecret: string;
+	/** The scope is among these. */
+	params: Pair[];
+	clientAuth: "basic" | "body";
+	secretNames: string[];
+}
+
+/** An API that the user has described. To a call it is a session that already exists. */
+export interface Api {
+	name: string;
+	base: RequestUrl;
+	/** Its `auth`, `headers`, `query`, `tls` and `connection`, as a call has them. Only those that are read here are listed. */
+	input: {
+		url: string;
+		headers?: Pair[];
+		tls?: { caFile?: string; clientCert?: string; clientKey?: string };
+		connection?: { socketPath?: string };
+	};
+	/** The placeholders in `input`. */
+	secretNames: string[];
+	oauth: OAuth | undefined;
+	writes: WritePolicy;
+	allow: WriteRule[];
+}
+
+/** One line of the log, less what the client adds. A write's first line has neither `status` nor `error`. */
+export interface LogEntry {
+	id: string;
+	session: string | undefined;
+	method: string;
+	/** The methods that it names in an override header or parameter. */
+	override: string | undefined;
+	url: string;
+	status?: number;
+	error?: ErrorCode;
+	/** For an error, whether the request had been written. */
+	sent?: boolean;
+	ms?: number;
+}
+
+/** Appends a line, and says why if it could not. */
+export type Log = (entry: LogEntry) => string | undefined;
+
 export interface Settings {
 	secrets: UserSecret[];
+	apis: Api[];
+	/** For every host that has no API. */
+	writes: WritePolicy;
+	log: boolean;
+	/** Set by the front end, and not in the file. */
+	isReadOnly?: boolean | undefined;
 	allowHosts?: HostRule[];
 	/** Hosts for which `tls.insecure` needs no question. */
 	insecureHosts?: HostRule[];

@@ -6,6 +6,7 @@ import { finish, type Handover } from "./request/finish.ts";
 import { gateEvent } from "./request/gate/screen.ts";
 import { Journal } from "./request/journal.ts";
 import { Keeper } from "./request/keeper.ts";
+import { sendLogged } from "./request/logging.ts";
 import { type RequestPlan, type SourcePlan, timeLimitOf } from "./request/plan/call.ts";
 import type { Report } from "./request/report.ts";
 import { scopeOf } from "./request/scope.ts";
@@ -169,7 +170,18 @@ export class Call {
 		const giveUp = () =>
 			transport.hangUp(new Fault("HTTP_TIMEOUT", `no answer in ${silenceMs} ms`, { phase: record.phase }));
 		const silence = silenceMs && setTimeout(giveUp, silenceMs);
-		return transport.send(record, needsNewConnection).finally(() => clearTimeout(silence));
+		const { context, input } = this.#request;
+		const redactor = () => redactorOf(this.#request);
+		const logged = {
+			log: context.log,
+			session: input.session,
+			redactor,
+			isWrite: isWrite(hop),
+			journal: this.#journal,
+		};
+		return sendLogged(record, () => transport.send(record, needsNewConnection), logged).finally(() =>
+			clearTimeout(silence),
+		);
 	}
 
 	#failed(failure: unknown): Reply {

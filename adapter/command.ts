@@ -1,13 +1,14 @@
 import type { ExtensionCommandContext } from "@mariozechner/pi-coding-agent";
 import { curlCommands } from "../cli/curl.ts";
 import { keptFiles } from "../client/kept-files.ts";
+import { latestRequests } from "../client/log-view.ts";
+import { statusOf } from "../client/status.ts";
 import { inert } from "../output/screen-text.ts";
-import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
 import { findProjectFile, saveProjectFile } from "../support/results-folder.ts";
 
 const USAGE =
-	"/http lists this project's sessions, captures and saved files. /http clean [session] removes them. /http curl gives the last call for curl.";
+	"/http lists this project's sessions, captures and saved files, and your APIs. /http log shows its latest requests. /http clean [session] removes what it keeps. /http curl gives the last call for curl.";
 
 export async function runHttpCommand(
 	args: string,
@@ -18,11 +19,10 @@ export async function runHttpCommand(
 	const [action = "", session, extra] = args.trim().split(/\s+/);
 	try {
 		if (action === "") {
-			const fault = await settingsAt(settingsPath).then(
-				() => "",
-				(error: unknown) => `\nSettings: ${messageOf(error)}`,
-			);
-			ui.notify(inert(keptFiles(cwd).description + fault), fault ? "warning" : "info");
+			const { text, isFaulty } = await statusOf(cwd, settingsPath);
+			ui.notify(text, isFaulty ? "warning" : "info");
+		} else if (action === "log" && !session) {
+			ui.notify(latestRequests(cwd, settingsPath), "info");
 		} else if (action === "clean" && !extra) {
 			const { description, isEmpty, remove } = keptFiles(cwd, session);
 			if (isEmpty) return ui.notify("There is nothing to remove.", "info");

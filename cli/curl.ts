@@ -9,7 +9,9 @@ import { isOpenOrigin, outline, type TypedCall } from "../jobs/outline.ts";
 import { type Item, isValueName, Values } from "../jobs/values.ts";
 import type { Host } from "../request-types.ts";
 import { isForSecret } from "../secrets/declarations.ts";
+import { Session } from "../secrets/session/session.ts";
 import { Store } from "../secrets/store.ts";
+import { NO_SETTINGS } from "../settings/defaults.ts";
 import type { Issues } from "../support/issues.ts";
 import { isFileUrl } from "../support/url.ts";
 import { curlLine } from "./curl-line.ts";
@@ -19,8 +21,12 @@ import { ShellWords } from "./shell-words.ts";
 export function curlCommands(args: unknown, { cwd }: Pick<Host, "cwd">): string {
 	const { input, issues } = checkInput(args);
 	const store = new Store(cwd);
-	const context = { cwd, settings: { secrets: [] }, captures: [] };
-	const calls = outline(issues.list.length > 0 ? [] : callsOf(input), (name) => store.session(name).read(), context);
+	const context = { cwd, settings: NO_SETTINGS, captures: [] };
+	const calls = outline(
+		issues.list.length > 0 ? [] : callsOf(input),
+		(name) => Session.open(name, store, context.settings.apis),
+		context,
+	);
 	const writer = new CurlWriter(cwd, calls, issues);
 	const lines = writer.lines();
 	const fault = issues.toFault();

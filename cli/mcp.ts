@@ -28,9 +28,7 @@ const instructions = `${promptSnippet}; reads pages and PDFs as Markdown. Prefer
 
 export async function serveMcp(host: Host): Promise<void> {
 	// Not every client gives the model a server's instructions, so the guidance is in the tool's description.
-	const description = [describeTool((await settingsAtStart(host.settingsPath)).secrets), ...promptGuidelines].join(
-		"\n",
-	);
+	const description = [describeTool(await settingsAtStart(host.settingsPath)), ...promptGuidelines].join("\n");
 	const tool = { name: "http", description, inputSchema: { ...shownSchema, type: "object" as const }, annotations };
 	/** The calls in progress, by an id that we send with a question and get back with the user's answer. */
 	const calls = new Map<string, RunningCall>();

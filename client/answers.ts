@@ -1,29 +1,48 @@
-import type { Ask } from "../request-types.ts";
+import type { User } from "../request/context.ts";
+import type { Answer, Ask, Host, Question } from "../request-types.ts";
+import type { Need } from "../settings/permission.ts";
 
-/** What the user has said about hosts whose certificate the model wants to leave unchecked. */
+const keyOf = ({ rule, scope }: Need) => `${rule} ${scope}`;
+
+/** Asks the user, one question at a time, and remembers the answers that outlast a call. */
 export class Answers {
-	readonly #byHost = new Map<string, boolean>();
-	#lastQuestion: Promise<unknown> = Promise.resolve();
+	readonly #remembered = new Map<string, boolean>();
+	/** The last question of each line of questions. A second at once would replace the first on the screen. */
+	readonly #lastQuestion = new WeakMap<object, Promise<unknown>>();
+	#openQuestions = 0;
 
-	/** Asks once for each host. `label` is the host as it may be shown. */
-	mayGoUnverified(host: string, label: string, askUser: Ask, signal: AbortSignal): Promise<boolean> {
-		const risk = `The model wants to reach ${label} without checking its certificate. Anyone on the way could read or change the request, and its credentials.`;
-		const ask = async () => {
-			const answer =
-				this.#byHost.get(host) ??
-				(!signal.aborted && (await askUser({ title: "Skip TLS verification?", lines: [risk] }, signal)) === "yes");
-			// A question that was cut short has no answer to remember.
-			if (answer || !signal.aborted) this.#byHost.set(host, answer);
-			return answer;
+	/** The user of one call's front end. */
+	userAt({ ask, isUsersOwnCall }: Host): User {
+		const known = (need: Need) => (need.rule === "insecure" && isUsersOwnCall) || this.#remembered.get(keyOf(need));
+		return {
+			canDecide: (need) => ask !== undefined || known(need) !== undefined,
+			agrees: async (need, question, signal) =>
+				known(need) ?? (ask !== undefined && this.#inTurn(ask, need, question, signal)),
+			isBeingAsked: () => this.#openQuestions > 0,
 		};
-		if (this.#byHost.has(host) || askUser.asksInParallel) return ask();
-		// One question at a time, since a second would replace the first on the screen.
-		const question = this.#lastQuestion.then(ask, ask);
-		this.#lastQuestion = question;
-		return question;
 	}
 
 	forgetRefusals(): void {
-		for (const [host, answer] of this.#byHost) if (!answer) this.#byHost.delete(host);
+		for (const [key, isAgreed] of this.#remembered) if (!isAgreed) this.#remembered.delete(key);
+	}
+
+	#inTurn(ask: Ask, need: Need, question: Question, signal: AbortSignal): Promise<boolean> {
+		// The question before may have settled this one.
+		const put = async () =>
+			this.#remembered.get(keyOf(need)) ?? (!signal.aborted && this.#put(ask, need, question, signal));
+		const line = ask.asksInParallel ? ask : this;
+		const answered = (this.#lastQuestion.get(line) ?? Promise.resolve()).then(put, put);
+		this.#lastQuestion.set(line, answered);
+		return answered;
+	}
+
+	async #put(ask: Ask, need: Need, question: Question, signal: AbortSignal): Promise<boolean> {
+		this.#openQuestions++;
+		const answer: Answer = await ask(question, signal).finally(() => this.#openQuestions--);
+		const isAgreed = answer === "yes" || answer === "always";
+		// A question with no `always` is asked once for its scope. One that was cut short has no answer to remember.
+		if (question.always ? answer === "always" : isAgreed || !signal.aborted)
+			this.#remembered.set(keyOf(need), isAgreed);
+		return isAgreed;
 	}
 }

@@ -8,6 +8,7 @@ import { refusedOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
 import type { Host, Settings } from "../request-types.ts";
 import { findSource } from "../response/sources.ts";
+import { OAuthTokens } from "../secrets/oauth-tokens.ts";
 import { SentTokens } from "../secrets/sent-tokens.ts";
 import { Store } from "../secrets/store.ts";
 import { settingsAt } from "../settings/at.ts";
@@ -15,17 +16,20 @@ import { orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { isFileUrl } from "../support/url.ts";
 import { Answers } from "./answers.ts";
-import { checkFile } from "./confinement.ts";
+import { checkConfinement } from "./confinement.ts";
+import { logFor } from "./log.ts";
+import { checkOwnFiles } from "./own-files.ts";
 import { Queue } from "./queue.ts";
 
 const loadCommands = lazy(() => import("./secret-command.ts"));
 
 const EMPTY_CHAIN = "the calls in chain were empty objects, so only this one was made; write each as a JSON string";
 
-/** Owns all that outlives a call: each project's queue and store, and the user's answers. Every front end has one. */
+/** Owns all that outlives a call: each project's queue and store, the tokens, and the user's answers. Every front end has one. */
 export class Client {
 	readonly answers = new Answers();
 	readonly #sentTokens = new SentTokens();
+	readonly #oauthTokens = new OAuthTokens(this.#sentTokens);
 	readonly #projects = new Map<string, { store: Store; queue: Queue }>();
 
 	/**
@@ -69,7 +73,7 @@ export class Client {
 	}
 
 	#abilitiesOf(host: Host, settings: Settings): Omit<ClientContext, "store" | "place"> {
-		const { cwd, signal, onProgress, shrinkImage, withFileLock, outputBudget, ask } = host;
+		const { cwd, signal, onProgress, shrinkImage, withFileLock, outputBudget } = host;
 		return {
 			cwd,
 			signal,
@@ -77,14 +81,17 @@ export class Client {
 			shrinkImage,
 			withFileLock,
 			outputBudget,
-			settings,
+			settings: { ...settings, isReadOnly: host.isReadOnly },
+			oauthTokens: this.#oauthTokens,
+			user: this.answers.userAt(host),
+			log: settings.log ? logFor(host) : undefined,
 			sentTokens: this.#sentTokens,
-			checkFile: (path, access) => host.isConfined && checkFile(path, access, host, settings),
+			checkFile(path, access) {
+				checkOwnFiles(path, access, host, settings);
+				if (host.isConfined) checkConfinement(path, access, host, settings);
+			},
 			runCommand: async (command, ended) =>
 				(await loadCommands()).runCommand(command, host.shell(), dirname(host.settingsPath), ended),
-			confirmUnverified: host.isUsersOwnCall
-				? async () => true
-				: ask && ((name, label, ended) => this.answers.mayGoUnverified(name, label, ask, ended)),
 		};
 	}
 }

@@ -14,18 +14,16 @@ function isWithin(folder: string, path: string): boolean {
 const isUnderGit = (path: string) => /(^|[/\\])\.git[. ]*([/\\]|$)/i.test(path);
 
 /** Throws with the reason if a call may not use this file. */
-export function checkFile(
+export function checkConfinement(
 	typed: string,
 	access: "read" | "write",
-	{ cwd, settingsPath }: Host,
+	{ cwd }: Host,
 	{ allowPaths = [] }: Settings,
 ): void {
 	const path = realTarget(resolve(cwd, typed));
-	// A write to .git (a hook) or to the settings (a secret's command) could run a program outside the sandbox.
+	// A write to .git (a hook) could run a program outside the sandbox.
 	if (access === "write" && (isUnderGit(path) || isUnderGit(typed)))
 		throw new Error(`${typed} is under .git, where nothing is written`);
-	if (access === "write" && path === realTarget(settingsPath))
-		throw new Error(`${typed} holds the user's settings, and is never written`);
 	const isSavedBody =
 		access === "read" &&
 		basename(path).startsWith("http-body-") &&

@@ -23,7 +23,7 @@ export type FillRule =
 	| "filter";
 
 /** What a call does with a file that it names. An `upload` is sent, while a file to `read` only shapes the request. */
-export type FileUse = "upload" | "read" | "write";
+export type FileUse = "upload" | "read" | "write" | "socket";
 
 export interface Marks {
 	description?: string;

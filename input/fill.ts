@@ -62,15 +62,19 @@ const RULES: Record<Exclude<FillRule, "literal" | "json">, Rule> = {
 	},
 };
 
-/** Gives the call with its placeholders filled, and all that were met. */
-export function fillInput(input: HttpInput, fillings: Fillings): { input: HttpInput; met: Met[] } {
+/** Gives the call with its placeholders filled, and all that were met. `defaultType` labels its body if no header does. */
+export function fillInput(
+	input: HttpInput,
+	fillings: Fillings,
+	defaultType?: string,
+): { input: HttpInput; met: Met[] } {
 	const placeholders = new Placeholders(fillings);
 	let bodyType: string | undefined;
 	const filled = mapLeaves(input, (at) => {
 		const { fill: rule = "literal" } = at.field;
 		if (rule === "json") return fillJson(at.value, { spot: "body", path: at.path }, placeholders);
 		if (rule === "literal" || typeof at.value !== "string") return at.value;
-		const text = at.value.includes("{{") ? RULES[rule](at.value, at, placeholders, bodyType) : at.value;
+		const text = at.value.includes("{{") ? RULES[rule](at.value, at, placeholders, bodyType ?? defaultType) : at.value;
 		// The headers come before the body in the schema, so its label is filled in by the time that it is needed.
 		if (at.path.startsWith("headers") && /^content-type$/i.test(String(at.groups[0]?.name))) bodyType ??= text;
 		return text;

@@ -163,7 +163,7 @@ const inputSchema = Type.Object({
 					curl: true,
 				},
 			),
-			socketPath: text("literal", { file: "write", curl: "--unix-socket" }),
+			socketPath: text("literal", { file: "socket", curl: "--unix-socket" }),
 		},
 		{ isOpen: true },
 	),

@@ -3,21 +3,25 @@
 import { asWritten } from "../input/placeholders.ts";
 import { captureRequestsOf, type SecretInput } from "../input/schema.ts";
 import { filesIn } from "../input/walk.ts";
-import { planCall } from "../request/plan/call.ts";
+import { type CallPlan, planCall } from "../request/plan/call.ts";
+import type { ApiUse } from "../secrets/api-secrets.ts";
 import { loadSecrets, secretsToLoad } from "../secrets/call-secrets.ts";
 import type { LoadedSecret } from "../secrets/load.ts";
 import { Issues } from "../support/issues.ts";
-import { isFileUrl } from "../support/url.ts";
+import { isFileUrl, urlOf } from "../support/url.ts";
+import { loadApiOf } from "./api.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
 import { asObject, MAX_ITEMS, standsForList, usesInItems } from "./items.ts";
 import { isOpenOrigin, type TypedCall } from "./outline.ts";
 import { checkPlaceholders, secretNamesIn } from "./placeholder-rules.ts";
+import { checkTypedWrite } from "./typed-writes.ts";
 import { mistakeInName } from "./values.ts";
 
 /** Gives the secrets that can be known so early, which the job hides from its first result on. Throws with all faults. */
 export async function checkJob(calls: TypedCall[], context: JobContext): Promise<LoadedSecret[]> {
 	const all = new Issues();
 	const known: LoadedSecret[] = [];
+	const plans: (CallPlan | undefined)[] = [];
 	for (const [index, call] of calls.entries()) {
 		const before = calls.slice(0, index);
 		const issues = new Issues(unknownFieldsOf(call, before));
@@ -26,14 +30,16 @@ export async function checkJob(calls: TypedCall[], context: JobContext): Promise
 		if (!call.sessionFault) {
 			checkPlaceholders(call.given, call, issues);
 			const secrets = await loadKnownSecrets(call, before, known, context, issues);
-			known.push(...secrets);
-			await checkFields(call, secrets, context, issues);
+			const api = await loadApiOf(call.input, call.session?.api, context, issues);
+			known.push(...secrets, ...(api?.secrets ?? []));
+			plans[index] = await checkFields(call, secrets, api, context, issues);
 		}
 		for (const { code, path, message } of issues.list)
 			all.add(index === 0 ? path : `chain[${index - 1}].${path}`, message, code);
 	}
 	const fault = all.toFault();
 	if (fault) throw fault;
+	for (const [index, call] of calls.entries()) checkTypedWrite(call, plans[index], known, context);
 	return known;
 }
 
@@ -85,18 +91,30 @@ async function loadKnownSecrets(
 		return isCapturedBefore || isOfOrigin || (isDeclaredBefore && !passedOn.some((each) => each.name === name));
 	};
 	const needs = { declared, used: secretNamesIn(uses, position), passedOn };
-	const caller = { input, site, origin: site?.origin, session: input.session, fillPath: (file: string) => file };
+	const caller = {
+		input,
+		url: site && urlOf(input.url),
+		origin: site?.origin,
+		session: input.session,
+		fillPath: (file: string) => file,
+	};
 	const wanted = secretsToLoad(needs).filter((secret) => !isLater(secret));
 	return loadSecrets(wanted, needs, caller, secretsContext, issues);
 }
 
-/** The plan's own rules judge the fields. They skip what `issues` does not know, and the plan itself is not wanted. */
-async function checkFields(call: TypedCall, secrets: LoadedSecret[], context: JobContext, issues: Issues) {
+/** The plan's own rules judge the fields. They skip what `issues` does not know, so the plan is not one to send. */
+async function checkFields(
+	call: TypedCall,
+	secrets: LoadedSecret[],
+	api: ApiUse | undefined,
+	context: JobContext,
+	issues: Issues,
+) {
 	const { each: _, ...input } = call.input;
 	const origin = call.session?.state?.origin;
-	const session = call.session && { origin: origin && !isOpenOrigin(origin) ? origin : undefined };
+	const session = call.session && { origin: origin && !isOpenOrigin(origin) ? origin : undefined, api };
 	const hasSecrets = secrets.some(({ toHide }) => toHide.length > 0);
 	const used = secretNamesIn(call.uses, call.position);
 	const sent = secrets.filter(({ name }) => used.has(name));
-	await planCall(input, { ...context, session, secrets: { hasSecrets, sent, inFields: [] } }, issues);
+	return planCall(input, { ...context, session, secrets: { hasSecrets, sent, inFields: [] } }, issues);
 }

@@ -13,7 +13,7 @@ export interface Place {
 }
 
 /** All that the client gives to a job. */
-export interface ClientContext extends Omit<CallContext, "connections" | "signal"> {
+export interface ClientContext extends Omit<CallContext, "connections" | "signal" | "runCommand"> {
 	place: Place;
 	signal: AbortSignal | undefined;
 	outputBudget: number;
@@ -26,7 +26,6 @@ export interface JobContext extends CallContext {
 	sessions: Sessions;
 	jobSecrets: JobSecrets;
 	origins: Origins;
-	runCommand(command: string): Promise<string>;
 }
 
 export const secretsContextOf = (context: JobContext): SecretsContext => ({

@@ -50,7 +50,7 @@ export async function runJob(calls: HttpInput[], client: ClientContext, notice?:
 			...client,
 			signal,
 			connections,
-			sessions: new Sessions(calls, (name) => new Session(name, store.session(name).read(), store.session(name))),
+			sessions: new Sessions(calls, (name) => Session.open(name, store, client.settings.apis)),
 			jobSecrets: new JobSecrets(store.captures),
 			origins: new Origins(),
 			// A secret's command runs once for the whole job.
@@ -90,6 +90,7 @@ interface Step {
 	/** Whether a later call uses its value. Other values are dropped, to save memory. */
 	isUsed: boolean;
 	givesCredential: boolean;
+	consents: Set<string>;
 }
 
 class Job {
@@ -130,7 +131,7 @@ class Job {
 
 	async #runAll(): Promise<Outcome> {
 		const { sessions, jobSecrets } = this.#context;
-		const calls = outline(this.#calls, (name) => sessions.named(name).state, secretsContextOf(this.#context));
+		const calls = outline(this.#calls, sessions.named, secretsContextOf(this.#context));
 		jobSecrets.hide((await checkJob(calls, this.#context)).flatMap(({ toHide }) => toHide));
 		const results: CallResult[] = [];
 		for (const step of stepsOf(calls)) {
@@ -170,7 +171,7 @@ class Job {
 			rateLimit,
 			signal: this.#context.signal,
 			send: async (item, index) => {
-				const row = { item: labelsOf(item), rateLimit };
+				const row = { item: labelsOf(item), rateLimit, remaining: () => items.slice(index).map(labelsOf) };
 				const { entry, value } = await this.#sendEntry(step, new Values(this.#values, isChain, item), row);
 				if (step.isUsed) rowValues.add(index, value, entry.bodyBytes);
 				return entry;
@@ -180,7 +181,7 @@ class Job {
 	}
 
 	async #sendEntry(
-		{ call, isLast, isUsed, givesCredential }: Step,
+		{ call, isLast, isUsed, givesCredential, consents }: Step,
 		values: Values,
 		row: Role["row"],
 		refusal?: unknown,
@@ -196,6 +197,7 @@ class Job {
 			...this.#roleWith(values),
 			row,
 			givesCredential,
+			consents,
 			isBrief: row !== undefined || !isLast,
 			standIns: inVariables.flatMap((source) => source?.standIns ?? []),
 		};
@@ -223,6 +225,7 @@ class Job {
 		return {
 			isBrief: false,
 			givesCredential: false,
+			consents: new Set(),
 			waitedMs: this.#requestsBegun++ === 0 ? this.#start.waitedMs : 0,
 			toHide: this.#context.jobSecrets.latestHidden,
 			standIns: [],
@@ -235,8 +238,8 @@ class Job {
 	}
 
 	/** Every row may take a new credential from a reply, and the client's tables are slow to build, so those wait. */
-	#noteSent({ sent, loaded }: Request): void {
-		for (const secret of sent)
+	#noteSent({ sent, apiSecrets, loaded }: Request): void {
+		for (const secret of [...sent, ...apiSecrets])
 			if (loaded.includes(secret)) this.#context.sentTokens.add(secret.toHide);
 			else this.sentValues.push(...secret.toHide);
 	}
@@ -273,6 +276,6 @@ function stepsOf(calls: TypedCall[]): Step[] {
 	return calls.map((call, index) => {
 		const next = calls[index + 1];
 		const isUsed = named.some(({ name }) => Number(name) === index + 1) || (next && filterNaming("prev", next.given));
-		return { call, isLast: !next, isUsed: Boolean(isUsed), givesCredential: givers.has(index) };
+		return { call, isLast: !next, isUsed: Boolean(isUsed), givesCredential: givers.has(index), consents: new Set() };
 	});
 }

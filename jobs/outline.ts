@@ -2,10 +2,11 @@
 import { usesIn } from "../input/fill.ts";
 import { originPartOf, type Use } from "../input/placeholders.ts";
 import type { HttpInput } from "../input/schema.ts";
+import type { Api } from "../request-types.ts";
 import { Declarations, type PassedOn } from "../secrets/declarations.ts";
 import type { SecretsContext } from "../secrets/load.ts";
 import { lentSecrets } from "../secrets/session/kept-input.ts";
-import { Session } from "../secrets/session/session.ts";
+import type { Session } from "../secrets/session/session.ts";
 import { Visit } from "../secrets/session/visit.ts";
 import type { SessionState } from "../secrets/session-file.ts";
 import { messageOf } from "../support/errors.ts";
@@ -24,7 +25,7 @@ export interface TypedCall {
 	/** Where it goes, unless a placeholder decides that. */
 	site: URL | undefined;
 	/** What its session holds by then. The origin may be as it was typed, such as `{{BASE}}`. */
-	session: { state: SessionState | undefined; isGuessed: boolean } | undefined;
+	session: { state: SessionState | undefined; api: Api | undefined; isGuessed: boolean } | undefined;
 	/** Why it cannot use its session. */
 	sessionFault?: string;
 }
@@ -36,13 +37,13 @@ function typedOriginOf(url: string): string {
 	return isOpenOrigin(part) ? part : (siteOf(url)?.origin ?? "");
 }
 
-/** `stateOf` reads a named session, and throws with the reason if it cannot. */
+/** `open` reads a named session, and throws with the reason if it cannot. */
 export function outline(
 	calls: HttpInput[],
-	stateOf: (session: string) => SessionState | undefined,
+	open: (name: string) => Session,
 	context: Pick<SecretsContext, "cwd" | "settings" | "captures">,
 ): TypedCall[] {
-	const sessions = new Sessions(calls, (name) => new Session(name, stateOf(name)));
+	const sessions = new Sessions(calls, (name) => open(name).inMemory());
 	let passedOn: PassedOn[] = [];
 	return calls.map((given, index) => {
 		const { input, session, sessionFault } = enter(given, sessions);
@@ -63,7 +64,7 @@ export function outline(
 			declared,
 			uses: usesIn(input, isActive).filter(isActive),
 			site: isOpenOrigin(origin) || isFileUrl(input.url) ? undefined : siteOf(input.url),
-			session: session && { state, isGuessed },
+			session: session && { state, api: session.api, isGuessed },
 			sessionFault,
 		};
 	});
@@ -71,9 +72,11 @@ export function outline(
 
 function enter(given: HttpInput, sessions: Sessions): { input: HttpInput; session?: Session; sessionFault?: string } {
 	const typed = typedOriginOf(given.url);
-	const mayBeItsOrigin = (origin: string) => origin === typed || isOpenOrigin(origin) || isOpenOrigin(typed);
+	const mayBelongIn = (session: Session) =>
+		session.state !== undefined &&
+		(session.covers(given.url) || isOpenOrigin(session.state.origin) || (isOpenOrigin(typed) && !session.api));
 	try {
-		const session = sessions.choose(given, sessions.needsOriginOf(given) ? mayBeItsOrigin : undefined);
+		const session = sessions.choose(given, sessions.needsOriginOf(given) ? mayBelongIn : undefined);
 		return { input: session?.applyTo(given) ?? given, session };
 	} catch (error) {
 		return { input: given, sessionFault: messageOf(error) };

@@ -13,9 +13,11 @@ import { hasCookies, lentSecrets } from "../secrets/session/kept-input.ts";
 import type { Session } from "../secrets/session/session.ts";
 import { Visit } from "../secrets/session/visit.ts";
 import { orUndefined } from "../support/errors.ts";
-import { headerValues } from "../support/headers.ts";
+import { headerValue, headerValues } from "../support/headers.ts";
+import type { RequestUrl } from "../support/hop.ts";
 import { Issues } from "../support/issues.ts";
-import { isFileUrl, isPathUrl, siteOf } from "../support/url.ts";
+import { isFileUrl, isPathUrl, siteOf, urlOf } from "../support/url.ts";
+import { loadApiOf } from "./api.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
 import { fillingsFrom, formsToHide, type Sources, secretsSentBy } from "./fillings.ts";
 import { visitOf } from "./kept-input.ts";
@@ -30,20 +32,29 @@ export async function prepare(given: HttpInput, values: Values, context: JobCont
 	const issues = new Issues();
 	let request = refused(given);
 	try {
-		const isItsOrigin = await originTestFor(given, values, context);
-		const session = issues.attempt("session", () => context.sessions.choose(given, isItsOrigin));
+		const belongsIn = await sessionTestFor(given, values, context);
+		const session = issues.attempt("session", () => context.sessions.choose(given, belongsIn));
 		request = { ...request, visit: session && new Visit(session, given) };
 		const input = session ? issues.attempt("session", () => session.applyTo(given)) : given;
 		if (!input || issues.list.length > 0) return { ...request, refusal: issues.toFault() };
 
 		const sources = await loadSources(given, input, session, values, context, issues);
 		const filled = fill(given, input, session, sources, context, issues);
-		request = { ...filled.request, visit: session && visitOf(session, given, sources, issues) };
+		request = { ...request, ...filled.request, visit: session && visitOf(session, given, sources, issues) };
 		noteIntendedCaptures(request.input, session, context);
+		const api = await loadApiOf(input, session?.api, context, issues);
+		const apiSecrets = api?.secrets ?? [];
+		const apiHidden = apiSecrets.flatMap(({ toHide }) => toHide);
+		request = {
+			...request,
+			apiSecrets,
+			loaded: [...request.loaded, ...apiSecrets],
+			toHide: [...request.toHide, ...apiHidden],
+		};
 		const planner = {
 			...context,
-			session: session && plannedSession(given, request.input, session),
-			secrets: filled.planned,
+			session: session && { ...plannedSession(given, request.input, session), api },
+			secrets: { ...filled.planned, hasSecrets: request.toHide.length > 0 || session?.api?.oauth !== undefined },
 		};
 		const plan = await planCall(request.input, planner, issues);
 		context.signal.throwIfAborted();
@@ -57,20 +68,20 @@ export const refused = (given: HttpInput, refusal?: unknown): Request => ({
 	input: given,
 	loaded: [],
 	sent: [],
+	apiSecrets: [],
 	toHide: [],
 	refusal,
 });
 
 /** A call that names no session gets one by its origin, which placeholders may decide. */
-async function originTestFor(given: HttpInput, values: Values, context: JobContext) {
+async function sessionTestFor(given: HttpInput, values: Values, context: JobContext) {
 	if (!context.sessions.needsOriginOf(given)) return undefined;
-	const start = originPartOf(given.url) || given.url;
-	const call = { url: start, secrets: given.secrets?.filter(({ name }) => namesIn(start).includes(name)) };
+	const call = { url: given.url, secrets: given.secrets?.filter(({ name }) => namesIn(given.url).includes(name)) };
 	// A fault here is met again, and reported, once the session is chosen.
-	const url = filledUrl(start, await loadSources(call, call, undefined, values, context, new Issues()));
+	const url = filledUrl(given.url, await loadSources(call, call, undefined, values, context, new Issues()));
 	// A placeholder that is still there can only be one that a session lends.
 	if (isPathUrl(url) || url.startsWith("{{")) return undefined;
-	return (origin: string) => origin === siteOf(url)?.origin;
+	return (session: Session) => session.covers(url);
 }
 
 const filledUrl = (url: string, sources: Sources) => fillUrl(url, "url", new Placeholders(fillingsFrom(sources)));
@@ -85,7 +96,8 @@ async function loadSources(
 	issues: Issues,
 ): Promise<Sources> {
 	const secretsContext = secretsContextOf(context);
-	const { passedOn, loaded: earlier } = context.jobSecrets;
+	const { passedOn } = context.jobSecrets;
+	const earlier = [...context.jobSecrets.loaded, ...context.oauthTokens.secrets];
 	// A chain's own session lends nothing, since the chain passes on all of its secrets anyway.
 	const lent = session?.name ? lentSecrets(given, session.state) : [];
 	const declared = new Declarations({ own: input.secrets, lent, passedOn }, secretsContext);
@@ -104,8 +116,8 @@ async function loadSources(
 		for (const { fault } of placeholders.met) if (fault) throw new Error(fault);
 		return filled;
 	};
-	const load = (wanted: SecretInput[], origin: string | undefined, site?: URL) => {
-		const caller = { input, session: input.session, origin: known ?? origin, site, fillPath };
+	const load = (wanted: SecretInput[], origin: string | undefined, url?: RequestUrl) => {
+		const caller = { input, session: input.session, origin: known ?? origin, url, fillPath };
 		return loadSecrets(wanted, needs, caller, secretsContext, issues);
 	};
 	// Which capture a name means depends on the call's origin, so the secrets in the origin are loaded first. If one is
@@ -116,8 +128,9 @@ async function loadSources(
 		namesIn(originPart).includes(name) ? "inOrigin" : "others",
 	);
 	const first = await load(inOrigin, /^\{\{\w+\}\}$/.test(originPart) ? undefined : NO_ORIGIN);
-	const site = siteOf(filledUrl(input.url, sourcesWith(first)));
-	const sources = sourcesWith([...first, ...(await load(others, site?.origin ?? NO_ORIGIN, site))]);
+	const url = urlOf(filledUrl(input.url, sourcesWith(first)));
+	const site = url?.site;
+	const sources = sourcesWith([...first, ...(await load(others, site?.origin ?? NO_ORIGIN, url))]);
 	if (siteOf(filledUrl(input.url, sources))?.origin !== site?.origin)
 		issues.add("url", "must have its scheme and host at its start");
 	return sources;
@@ -139,11 +152,15 @@ function fill(
 	issues: Issues,
 ) {
 	const { values, loaded } = sources;
-	const { input: filled, met } = fillInput(input, fillingsFrom(sources));
+	const { input: filled, met } = fillInput(
+		input,
+		fillingsFrom(sources),
+		headerValue(session?.api?.input.headers ?? [], "content-type"),
+	);
 	for (const { path, fault } of met) issues.addOnce(path, fault);
 	if (isFileUrl(filled.url) && !isFileUrl(given.url)) issues.add("url", "cannot become a file:// URL by a placeholder");
 	const sessionOrigin = session?.state?.origin;
-	const url = sessionOrigin && isPathUrl(filled.url) ? sessionOrigin + filled.url : filled.url;
+	const url = session?.urlOf(filled.url) ?? filled.url;
 
 	const carriers = met.map((use) => ({ path: use.path, secrets: secretsSentBy(use, sources) }));
 	const sent = [...new Set(carriers.flatMap(({ secrets }) => secrets))];
@@ -160,7 +177,7 @@ function fill(
 	const inFields = carriers.filter(({ secrets }) => secrets.length > 0).map(({ path }) => path);
 	return {
 		request: { input: { ...filled, url }, loaded, sent, toHide },
-		planned: { hasSecrets: toHide.length > 0, sent, inFields },
+		planned: { sent, inFields },
 	};
 }
 

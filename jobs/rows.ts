@@ -50,6 +50,7 @@ export async function sendRows({
 	const withNextLink = entries.filter(({ course }) => course.hasNextLink).length;
 	const notices = [
 		...(stop?.notice && next < items.length ? [stop.notice] : []),
+		...(entries.some(({ course }) => course.isUnlogged) ? ["the user's log could not be written"] : []),
 		...(withNextLink > 0 ? [`${withNextLink} of the replies had a next page; use pages`] : []),
 	];
 	return { entries, notices };

@@ -25,20 +25,20 @@ export class Sessions {
 	}
 
 	/**
-	 * A call that names no session gets the one that the job last used at its origin. With no `isItsOrigin`, as for a
+	 * A call that names no session gets the one that the job last used at its origin. With no `belongsIn`, as for a
 	 * `/path`, it gets the one that the job last used anywhere.
 	 */
-	choose(given: HttpInput, isItsOrigin?: (origin: string) => boolean): Session | undefined {
-		const session = given.session ? this.named(given.session) : this.#latestFor(given, isItsOrigin);
+	choose(given: HttpInput, belongsIn?: (session: Session) => boolean): Session | undefined {
+		const session = given.session ? this.named(given.session) : this.#latestFor(given, belongsIn);
 		if (given.session) this.#namedByFile = isFileUrl(given.url) ? session : undefined;
 		if (session) this.#used = [...this.#used.filter((each) => each !== session), session];
 		return session;
 	}
 
-	#latestFor({ url }: HttpInput, isItsOrigin?: (origin: string) => boolean): Session | undefined {
+	#latestFor({ url }: HttpInput, belongsIn?: (session: Session) => boolean): Session | undefined {
 		if (isFileUrl(url)) return undefined;
 		if (this.#namedByFile && !this.#namedByFile.state) return this.#namedByFile;
 		if (this.#used.length === 0) return isPathUrl(url) ? undefined : this.#own;
-		return isItsOrigin ? this.#used.findLast(({ state }) => state && isItsOrigin(state.origin)) : this.#used.at(-1);
+		return belongsIn ? this.#used.findLast(belongsIn) : this.#used.at(-1);
 	}
 }

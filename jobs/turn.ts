@@ -6,7 +6,7 @@ import { msSince, unlessAborted } from "../support/time.ts";
 import type { ClientContext } from "./context.ts";
 
 /** Waits for the job's turn, within the time of its first call, and gives how long that took. */
-export async function awaitTurn([first]: HttpInput[], { place, signal }: ClientContext): Promise<number> {
+export async function awaitTurn([first]: HttpInput[], { place, signal, user }: ClientContext): Promise<number> {
 	const startedAt = performance.now();
 	const deadline = new Deadline(() => "prepare", signal, first && timeLimitOf(first));
 	try {
@@ -17,7 +17,8 @@ export async function awaitTurn([first]: HttpInput[], { place, signal }: ClientC
 		return msSince(startedAt);
 	} catch (fault) {
 		const isTimeout = fault instanceof Fault && fault.code === "HTTP_TIMEOUT";
-		throw isTimeout ? new Fault(fault.code, `${fault.message}, in the wait for an earlier call`) : fault;
+		const why = user.isBeingAsked() ? ", while the user is being asked a question" : "";
+		throw isTimeout ? new Fault(fault.code, `${fault.message}, in the wait for an earlier call${why}`) : fault;
 	} finally {
 		deadline.dispose();
 	}

@@ -1,9 +1,11 @@
 // What a request is given: by the client, and by its job.
 import type { Connections } from "../pi-transport.ts";
-import type { Host, Settings } from "../request-types.ts";
+import type { Host, Log, Question, Settings } from "../request-types.ts";
 import type { Secret } from "../secrets/needles.ts";
+import type { OAuthTokens } from "../secrets/oauth-tokens.ts";
 import type { SentTokens } from "../secrets/sent-tokens.ts";
 import type { Store } from "../secrets/store.ts";
+import type { Need } from "../settings/permission.ts";
 import type { Hold } from "../support/time.ts";
 
 export interface CallContext extends Pick<Host, "cwd" | "onProgress" | "shrinkImage" | "withFileLock"> {
@@ -15,8 +17,19 @@ export interface CallContext extends Pick<Host, "cwd" | "onProgress" | "shrinkIm
 	signal: AbortSignal;
 	/** Throws with the reason if a call may not use this file. */
 	checkFile(path: string, access: "read" | "write"): void;
-	/** Asks whether this host, shown as `label`, may go unverified. It is missing if there is nobody to ask. */
-	confirmUnverified?: ((host: string, label: string, signal: AbortSignal) => Promise<boolean>) | undefined;
+	/** Runs a command of the user's settings, and gives what it printed. */
+	runCommand(command: string): Promise<string>;
+	oauthTokens: OAuthTokens;
+	user: User;
+	/** There is none if the user has turned it off. */
+	log: Log | undefined;
+}
+
+export interface User {
+	/** Whether there is somebody to ask, or an earlier answer settles it. */
+	canDecide(need: Need): boolean;
+	agrees(need: Need, question: Question, signal: AbortSignal): Promise<boolean>;
+	isBeingAsked(): boolean;
 }
 
 /** An item as JSON: all of it, and as much as a row that succeeded shows. */
@@ -29,7 +42,10 @@ export interface ItemLabels {
 export interface Role {
 	/** True for a row of an `each`, and for every call of a chain but the last. Their results show less. */
 	isBrief: boolean;
-	row?: { item: ItemLabels; rateLimit: Hold } | undefined;
+	/** `remaining` gives this row's item and those after it. */
+	row?: { item: ItemLabels; rateLimit: Hold; remaining(): ItemLabels[] } | undefined;
+	/** The writes that the user has agreed to for this call. The rows of an `each` share them. */
+	consents: Set<string>;
 	/** Whether a later call sends something of its reply as a credential. */
 	givesCredential: boolean;
 	/** How long the job waited in the queue, which counts towards its first request's time. */

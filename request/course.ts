@@ -26,6 +26,7 @@ export function courseOf(
 		isWrite: firstHop !== undefined && isWrite(firstHop),
 		sentCredentials: sent.length > 0 || sentHeaders.some(({ name }) => isCredentialName(name)),
 		gotCookie: journal.records.some(({ head }) => head && headerValue(head.headers, "set-cookie") !== undefined),
+		isUnlogged: journal.records.some(({ logFailure }) => logFailure),
 		hasNextLink: nextLink(links) !== undefined,
 		becameGet: turnToGetIn(hops) !== undefined,
 		isAcceptedFailure: reading.isFailure === true && reading.verdict?.holds === true,

@@ -28,8 +28,11 @@ export function describe(call: Transcript, login: Login | undefined, reading: Re
 	const course = courseOf(call, hops, reading);
 	const source = plan && "source" in plan && failure === undefined ? plan.source : undefined;
 	const connection = plan && "connection" in plan ? plan.connection : undefined;
-	const error =
+	const logFailure = !role.row && records.find((each) => each.logFailure)?.logFailure;
+	const unlogged = logFailure && `the user's log could not be written: ${logFailure}`;
+	const failed =
 		failure === undefined ? undefined : { ...describeFailure(failure, journal, connection), ...reply.repeats };
+	const error = failed && { ...failed, message: joinNotices(failed.message, !record && unlogged) };
 
 	// A 301 means that the resource has moved, and not that the write was done.
 	const isWriteLost = turnToGetIn(hops) === 301;
@@ -42,6 +45,9 @@ export function describe(call: Transcript, login: Login | undefined, reading: Re
 		verdict?.notice,
 		isWriteLost && LOST_WRITE,
 		saysMore && MORE_PAGES,
+		records.some(({ sent }) => sent.isOutsideApi) &&
+			`a hop left the base of ${call.input.session}, and went without its credentials`,
+		unlogged,
 		role.notice,
 	);
 	const remarks = {
@@ -101,7 +107,7 @@ const asText = (headers: Pair[]) => headers.map(({ name, value }) => ({ name, va
 /** Far more than is shown, since the gate may shorten it only after it has hidden the secrets. */
 const REQUEST_BODY_BYTES = 72 * 1024;
 
-function describeRequest({ method, url, requestTarget, headers, body }: Hop): SentRequest {
+export function describeRequest({ method, url, requestTarget, headers, body }: Hop): SentRequest {
 	let room = REQUEST_BODY_BYTES;
 	const pieces = body?.segments.map((segment) => {
 		if (!Buffer.isBuffer(segment)) return room > 0 ? `<${segment.path}, ${segment.size} bytes>` : "";

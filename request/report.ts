@@ -42,4 +42,6 @@ export interface Course {
 	/** Whether `expect` accepted an error status, or errors in the body. */
 	isAcceptedFailure: boolean;
 	isJsonLines: boolean;
+	/** Whether it is a write that the log does not have. */
+	isUnlogged: boolean;
 }

@@ -52,6 +52,7 @@ function toHideIn({ context, visit, plan, toHide, role }: Request): Secret[] {
 	return [
 		...toHide,
 		...role.toHide,
+		...context.oauthTokens.secrets.flatMap((token) => token.toHide),
 		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
 		...cookies.map(({ name, value }) => ({
 			name: "",

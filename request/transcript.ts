@@ -19,6 +19,8 @@ export interface Prepared {
 	visit?: Visit | undefined;
 	/** The secrets that go out with it. */
 	sent: LoadedSecret[];
+	/** Those that its API adds. */
+	apiSecrets: LoadedSecret[];
 	toHide: Secret[];
 }
 

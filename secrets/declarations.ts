@@ -2,6 +2,7 @@
 import type { Use } from "../input/placeholders.ts";
 import type { SecretInput } from "../input/schema.ts";
 import { memoized } from "../support/memoized.ts";
+import { onlyForApis } from "./bindings.ts";
 import type { SecretsContext } from "./load.ts";
 import { definitionsOf } from "./sources.ts";
 
@@ -73,7 +74,9 @@ export class Declarations {
 		}
 		if (spot === "filter" && this.#isUsers(name))
 			return `{{${name}}} is one of the user's secrets, which a filter cannot use`;
-		if (isVariable || this.#isUsers(name) || this.#context.captures.some((each) => each.name === name))
+		const users = this.#context.settings.secrets.find((each) => each.name === name);
+		if (users && !users.hosts) return `${onlyForApis(users)}; or write \\{{${name}}} for the text`;
+		if (isVariable || users || this.#context.captures.some((each) => each.name === name))
 			return `{{${name}}} is not declared; ${remedies(name)}`;
 		const isNeverText = header !== undefined || spot === "credential" || spot === "host";
 		return isNeverText && `{{${name}}} is not declared; ${remedies(name, /[a-z]/.test(name) ? ',"env":"…"' : "")}`;

@@ -1,7 +1,7 @@
 import type { HttpInput, SecretInput } from "../input/schema.ts";
-import type { Settings, UserSecret } from "../request-types.ts";
+import type { RequestUrl, Settings, UserSecret } from "../request-types.ts";
 import { isSecretName } from "../support/credentials.ts";
-import { bindingOf, bindingRefusal } from "./bindings.ts";
+import { bindingOf, bindingRefusal, onlyForApis } from "./bindings.ts";
 import { chooseCapture, howToBorrow } from "./lookup.ts";
 import type { Secret } from "./needles.ts";
 import { base64Of, checkSecret, definitionsOf, MAX_LENGTH, readSource } from "./sources.ts";
@@ -36,7 +36,7 @@ export interface LoadedSecret {
 export interface Caller extends Partial<Owner> {
 	input: HttpInput;
 	/** Where it goes, if that is known yet. */
-	site?: URL | undefined;
+	url?: RequestUrl | undefined;
 	/** Fills the values of its job into the path of a base64 file. */
 	fillPath(file: string): string;
 }
@@ -52,6 +52,7 @@ export function checkDeclaration({ name, env, file, from, capture, encoding }: S
 	if ((capture ?? from) && (env || file)) throw new Error("capture and from cannot be given with env or file");
 	if (encoding && (!file || env)) throw new Error("encoding takes a file, and no env");
 	const users = context.settings.secrets.find((secret) => secret.name === name);
+	if (users && !users.hosts) throw new Error(onlyForApis(users));
 	if (users && (capture || from || file || (env && env !== users.env)))
 		throw new Error(`${name} is one of the user's secrets; give its name alone, or choose another name`);
 	if (capture && definitionsOf(name, context.cwd).length > 0)
@@ -63,8 +64,9 @@ export async function loadSecret(
 	declared: SecretInput,
 	caller: Caller,
 	isSent: boolean,
-	{ cwd, settings, captures, runCommand, checkFile }: SecretsContext,
+	context: SecretsContext,
 ): Promise<LoadedSecret> {
+	const { cwd, settings, captures, checkFile } = context;
 	const { capture: _, ...declaration } = declared;
 	const { name, env, encoding } = declared;
 	const file = declared.file && encoding ? caller.fillPath(declared.file) : declared.file;
@@ -77,8 +79,9 @@ export async function loadSecret(
 	if (sources.length === 0) throw new Error(whyMissing(declared, captures));
 	for (const source of users ? [] : sources) if (source.file) checkFile(source.file, "read");
 	const binding = users ?? sources.map((source) => bindingOf(source, settings.secrets, cwd)).find(Boolean);
+	if (binding && !binding.hosts) throw new Error(onlyForApis(binding));
 	// Every hop is checked again. Checking here spares running a command for a call that will be refused.
-	const refusal = binding && isSent && caller.site && bindingRefusal(binding, caller.site, caller.input);
+	const refusal = binding && isSent && caller.url && bindingRefusal(binding, caller.url, caller.input);
 	if (refusal) throw new Error(refusal);
 	const secret = { name, binding, declaration, origin: caller.origin, isCaptured: false };
 	if (file && encoding) {
@@ -87,13 +90,18 @@ export async function loadSecret(
 		const mayBeKey = (binding || file === declared.file) && value.length <= MAX_LENGTH;
 		return { ...secret, value, toHide: mayBeKey && value ? [{ name, value }] : [] };
 	}
-	const [value = "", other = value] = users?.command
-		? [(await runCommand(users.command)).trim()]
+	const [value = "", other = value] = users
+		? [await readUsersSecret(users, context)]
 		: sources.map((source) => readSource(source, cwd));
 	if (value !== other)
 		throw new Error(`${name} differs in the environment and .env; add "env":"${name}", and "file":".env" for that one`);
 	return { ...secret, value: checkSecret(value), toHide: [{ name, value }] };
 }
+
+export const readUsersSecret = async (
+	secret: UserSecret,
+	{ cwd, runCommand }: Pick<SecretsContext, "cwd" | "runCommand">,
+) => checkSecret(secret.command ? (await runCommand(secret.command)).trim() : readSource(secret, cwd));
 
 function whyMissing({ name, capture }: SecretInput, captures: Capture[]): string {
 	const others = howToBorrow(captures.filter((each) => each.name === name));

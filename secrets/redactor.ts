@@ -28,6 +28,7 @@ interface Lasting {
 	name: string;
 	value?: string | undefined;
 	earlier?: string[];
+	label?: string | undefined;
 }
 
 // Finders are slow to build, and one call after another has the same secrets.
@@ -38,9 +39,9 @@ const findersOfSecrets = new Map<string, Finders>();
  * A plain capture, such as a word or an email address, is hidden only in the calls that load it. In other calls the
  * same text is more likely ordinary data.
  */
-const needlesOfLasting = ({ name, value, earlier = [] }: Lasting) =>
+const needlesOfLasting = ({ name, value, earlier = [], label }: Lasting) =>
 	[...(value ? [value] : []), ...earlier]
-		.flatMap((each) => needlesOf({ name, value: each, isCaptured: true }))
+		.flatMap((each) => needlesOf({ name, value: each, label, isCaptured: true }))
 		.filter(({ kind }) => kind !== "plain");
 
 /** Puts a label, such as `{{name}}`, in place of every secret that it knows. */

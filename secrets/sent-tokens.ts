@@ -3,7 +3,7 @@ import { isToken, type Secret } from "./needles.ts";
 /** The tokens that a client has sent. A server may show one in any later reply, so they stay hidden while the client runs. */
 export class SentTokens {
 	/** A new array after each change, so that the redactor can tell when its tables still hold. */
-	list: Pick<Secret, "name" | "value">[] = [];
+	list: Secret[] = [];
 
 	add(sent: Secret[]): void {
 		const known = new Set(this.list.map(({ value }) => value));

@@ -19,6 +19,8 @@ export interface SessionState {
 	logins: { path: string; name: string; filter: string }[];
 	/** The credentials in `input` that came from a reply, and so have no name. */
 	hidden?: string[] | undefined;
+	/** Set if it holds only the cookies and captures of one of the user's APIs. */
+	isOfApi?: true | undefined;
 }
 
 export class SessionFile {
@@ -81,6 +83,7 @@ function checked({
 	cookies,
 	logins = [],
 	hidden,
+	isOfApi,
 }: SessionState & { version: number }): SessionState {
 	const { input: read, issues } = checkInput({ ...input, url: origin });
 	const texts = [
@@ -92,5 +95,12 @@ function checked({
 	if (!isValid || texts.some((text) => typeof text !== "string") || cookies.some(({ expires }) => !(expires >= 0)))
 		throw new TypeError();
 	const { auth, secrets, headers, tls, connection } = read;
-	return { origin, input: { auth, secrets, headers, tls, connection, cookies: read.cookies }, cookies, logins, hidden };
+	return {
+		origin,
+		input: { auth, secrets, headers, tls, connection, cookies: read.cookies },
+		cookies,
+		logins,
+		hidden,
+		isOfApi,
+	};
 }

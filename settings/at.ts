@@ -1,8 +1,6 @@
 import { existsSync } from "node:fs";
-import type { Settings } from "../request-types.ts";
 import { lazy } from "../support/lazy.ts";
-
-const NO_SETTINGS: Settings = { secrets: [] };
+import { NO_SETTINGS } from "./defaults.ts";
 
 const loadReader = lazy(() => import("./read.ts"));
 

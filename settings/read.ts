@@ -1,40 +1,64 @@
 import { isUtf8 } from "node:buffer";
-import { homedir } from "node:os";
-import { dirname, resolve } from "node:path";
+import { dirname } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import { DETAIL_LEVELS, type ErrorCode, type HostRule, type Settings, type UserSecret } from "../request-types.ts";
+import {
+	type Api,
+	DETAIL_LEVELS,
+	type ErrorCode,
+	type Settings,
+	type UserSecret,
+	WRITE_POLICIES,
+} from "../request-types.ts";
 import { isSecretName } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
-import { parseHostRules } from "../support/host-rules.ts";
 import { readUserFile } from "../support/local-file.ts";
 import { parseProxyUrl } from "../support/url.ts";
+import { NO_SETTINGS } from "./defaults.ts";
+import { apiOf } from "./read-api.ts";
+import { flagAt, HOSTS_FORM, hostsAt, objectAt, pathFrom, pathsAt, textAt, wordAt } from "./values.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
-const HOSTS_FORM = 'a list of hosts, such as ["api.example.com", ".example.org", "localhost:3000"]';
+const KEYS = [
+	"apis",
+	"secrets",
+	"writes",
+	"log",
+	"allowHosts",
+	"insecureHosts",
+	"allowPaths",
+	"proxy",
+	"details",
+	"deferred",
+	"$schema",
+];
 
 /** A setting that is misread could let a secret or a request out, so a fault of any kind refuses the whole file. */
 export function readSettings(path: string): Settings {
 	let code: ErrorCode = "HTTP_UNSUPPORTED_CAPABILITY";
 	try {
-		const keys = ["secrets", "allowHosts", "insecureHosts", "allowPaths", "proxy", "details", "deferred", "$schema"];
-		const file = objectAt("the file", parse(readUserFile(path, MAX_FILE_BYTES)), keys);
-		const details = DETAIL_LEVELS.find((level) => level === file.details);
-		const { proxy, deferred, allowHosts, insecureHosts, allowPaths } = file;
-		if (file.details !== details) throw new Error(`details must be one of ${DETAIL_LEVELS.join(", ")}`);
-		if (deferred !== undefined && typeof deferred !== "boolean") throw new Error("deferred must be true or false");
+		const folder = dirname(path);
+		const file = objectAt("the file", parse(readUserFile(path, MAX_FILE_BYTES)), KEYS);
+		const { proxy, allowHosts, insecureHosts, allowPaths } = file;
 		if (proxy !== undefined && !isProxy(proxy))
 			throw new Error('proxy must be "env", or a URL such as http://host:3128');
 		const common = {
 			...(allowHosts !== undefined && { allowHosts: hostsAt("allowHosts", allowHosts) }),
 			...(insecureHosts !== undefined && { insecureHosts: hostsAt("insecureHosts", insecureHosts) }),
-			...(allowPaths !== undefined && { allowPaths: pathsAt("allowPaths", allowPaths, dirname(path)) }),
-			...(proxy && { proxy }),
-			...(details && { details }),
-			...(deferred && { deferred }),
+			...(allowPaths !== undefined && { allowPaths: pathsAt("allowPaths", allowPaths, folder) }),
+			proxy,
+			details: wordAt("details", file.details, DETAIL_LEVELS),
+			deferred: flagAt("deferred", file.deferred),
+			writes: wordAt("writes", file.writes, WRITE_POLICIES) ?? NO_SETTINGS.writes,
+			log: flagAt("log", file.log) ?? NO_SETTINGS.log,
 		};
 		code = "HTTP_INVALID_AUTH";
-		const secrets = Object.entries(objectAt("secrets", file.secrets ?? {}));
-		return { ...common, secrets: secrets.map(([name, entry]) => secretOf(name, entry, dirname(path))) };
+		const own = Object.entries(objectAt("secrets", file.secrets ?? {})).map(([name, entry]) =>
+			secretOf(name, entry, folder),
+		);
+		code = "HTTP_UNSUPPORTED_CAPABILITY";
+		const entries = Object.entries(file.apis === undefined ? {} : objectAt("apis", file.apis));
+		const apis = entries.map(([name, entry]) => apiOf(name, entry, folder, own));
+		return { ...common, apis, secrets: withApis(own, apis) };
 	} catch (error) {
 		throw new Fault(code, `no call is made until the user mends ${path}: ${messageOf(error)}`);
 	}
@@ -67,47 +91,28 @@ function refuseRepeatedKeys({ type, children = [] }: Node): void {
 	children.forEach(refuseRepeatedKeys);
 }
 
-/** People write this file, and they expect ~ to work. */
-const pathFrom = (folder: string, typed: string) => resolve(folder, typed.replace(/^~(?=$|[/\\])/, homedir));
-
-function pathsAt(key: string, value: unknown, folder: string): string[] {
-	const entries = [value].flat();
-	if (!entries.every((entry) => typeof entry === "string" && entry.trim() !== ""))
-		throw new Error(`${key} must be a list of paths, such as ["~/Downloads"]`);
-	return entries.map((entry) => pathFrom(folder, String(entry)));
-}
-
-function objectAt(key: string, value: unknown, allowed?: string[]): Record<string, unknown> {
-	if (typeof value !== "object" || value === null || Array.isArray(value)) throw new Error(`${key} must be an object`);
-	const unknown = allowed && Object.keys(value).find((name) => !allowed.includes(name));
-	if (unknown !== undefined)
-		throw new Error(`${key} has the unknown key "${unknown}"; it takes ${allowed?.join(", ")}`);
-	return { ...value };
-}
-
-function hostsAt(key: string, value: unknown): HostRule[] {
-	const entries = [value].flat();
-	if (!entries.every((entry) => typeof entry === "string")) throw new Error(`${key} must be ${HOSTS_FORM}`);
-	try {
-		return entries.flatMap(parseHostRules);
-	} catch (error) {
-		throw new Error(`${key} ${messageOf(error)}`);
-	}
-}
-
 function secretOf(name: string, entry: unknown, folder: string): UserSecret {
 	const key = `secrets.${name}`;
 	if (!isSecretName(name)) throw new Error(`${key} needs a name of 1 to 64 letters, digits and _`);
 	const { hosts: typedHosts, ...source } = objectAt(key, entry, ["hosts", "command", "env", "file"]);
-	const hosts = hostsAt(`${key}.hosts`, typedHosts);
-	if (hosts.length === 0) throw new Error(`${key}.hosts must be ${HOSTS_FORM}`);
-	const secret: UserSecret = { name, hosts };
+	const hosts = typedHosts === undefined ? undefined : hostsAt(`${key}.hosts`, typedHosts);
+	if (hosts?.length === 0) throw new Error(`${key}.hosts must be ${HOSTS_FORM}`);
+	const secret: UserSecret = { name, hosts, apis: [] };
 	for (const field of ["command", "env", "file"] as const) {
-		const text = source[field];
-		if (text === undefined) continue;
-		if (typeof text !== "string" || text.trim() === "") throw new Error(`${key}.${field} must be a string`);
+		if (source[field] === undefined) continue;
+		const text = textAt(`${key}.${field}`, source[field]);
 		secret[field] = field === "file" ? pathFrom(folder, text) : text;
 	}
 	if (!secret.command === !(secret.env || secret.file)) throw new Error(`${key} needs one of command, env and file`);
 	return secret;
+}
+
+/** A name that an API uses and that is no secret of the settings is an environment variable, which no call may use. */
+function withApis(own: UserSecret[], apis: Api[]): UserSecret[] {
+	const namesOf = ({ secretNames, oauth }: Api) => [...secretNames, ...(oauth?.secretNames ?? [])];
+	const variables = [...new Set(apis.flatMap(namesOf))].filter((name) => !own.some((secret) => secret.name === name));
+	return [...own, ...variables.map((name) => ({ name, env: name }))].map((secret) => ({
+		...secret,
+		apis: apis.filter((api) => namesOf(api).includes(secret.name)),
+	}));
 }

@@ -1,15 +1,6 @@
-import type { Pair, Phase } from "../request-types.ts";
+import type { Pair, Phase, RequestUrl } from "../request-types.ts";
 
-/** A URL whose path and query are kept as typed, which `URL` cannot do. */
-export interface RequestUrl {
-	/** Scheme, host and port. */
-	site: URL;
-	/** Path and query, in ASCII. */
-	path: string;
-	href: string;
-	/** The `#fragment` of the last redirect that had one. It is never sent, and is not in `href`. */
-	fragment?: string | undefined;
-}
+export type { RequestUrl };
 
 export interface BodySource {
 	/** Its bytes and its files, in order. */
@@ -35,6 +26,8 @@ export interface Hop {
 	requestTarget?: string | undefined;
 	headers: WireHeader[];
 	body?: BodySource | undefined;
+	/** Set if its call is in an API and it goes elsewhere, and so without the API's credentials and certificate. */
+	isOutsideApi?: boolean;
 }
 
 export interface ResponseHead {
@@ -73,6 +66,8 @@ export interface HopRecord extends Proposal {
 	decodedBytes: number;
 	/** The end of what has arrived of an event stream or of NDJSON. */
 	tail?: Buffer;
+	/** Why a write could not be logged. */
+	logFailure?: string | undefined;
 	/** Why a step did not act on the response. */
 	notice?: string;
 }

@@ -1,5 +1,5 @@
-import type { Pair } from "../request-types.ts";
-import type { RequestUrl } from "./hop.ts";
+import type { Pair, RequestUrl } from "../request-types.ts";
+import { orUndefined } from "./errors.ts";
 
 /** RFC 3986, appendix B. The fragment is left out: it is never sent. */
 const URL_PARTS = /^(?:([a-z][a-z\d+.-]*):)?(?:\/\/([^/?#]*))?([^?#]*)(\?[^#]*)?/i;
@@ -68,14 +68,10 @@ export const isFileUrl = (text: string) => /^\s*file:\//i.test(text);
 /** `/path`, which starts from a session's origin. */
 export const isPathUrl = (text: string) => /^\/(?!\/)/.test(text);
 
-/** The scheme, host and port of a URL as it was typed, if it has them. */
-export function siteOf(typed: string): URL | undefined {
-	try {
-		return parseUrl(withScheme(typed), false).site;
-	} catch {
-		return undefined;
-	}
-}
+/** A URL as it was typed, if it is a whole one. */
+export const urlOf = (typed: string) => orUndefined(() => parseUrl(withScheme(typed), false));
+
+export const siteOf = (typed: string): URL | undefined => urlOf(typed)?.site;
 
 export const isHttp = (site: URL) => site.protocol === "http:" || site.protocol === "https:";
 

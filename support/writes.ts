@@ -1,6 +1,7 @@
 // What counts as a write. Many frameworks let a header or a parameter stand in for the method, so those count too.
+import { unescape as percentDecode } from "node:querystring";
 import type { Pair } from "../request-types.ts";
-import type { Hop } from "./hop.ts";
+import type { BodySource, Hop } from "./hop.ts";
 
 const OVERRIDE_HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
 
@@ -22,8 +23,25 @@ export const parametersIn = (target: string): Pair[] =>
 		value,
 	}));
 
-export const methodsOf = ({ method, headers, url, requestTarget }: Hop) =>
-	methodsNamed(method, headers, parametersIn(requestTarget ?? url.path));
+export const methodsOf = ({ method, headers, url, requestTarget, body }: Hop) =>
+	methodsNamed(method, headers, [...parametersIn(requestTarget ?? url.path), ...overridesIn(body)]);
+
+const IN_BODY = [
+	/(?:^|&)(?:_|%5f)method=([^&]{0,40})/gi,
+	/^\s*\{.*"_method"\s*:\s*"([^"]{0,40})"/gis,
+	/; *name="?_method"?\r?\n(?:.+\r?\n)*\r?\n(.{0,40})/gi,
+];
+
+/** A form, a JSON object or a multipart body can name a method too. A file is not looked into. */
+function overridesIn(body: BodySource | undefined): Pair[] {
+	const inMemory = body?.segments.filter((segment) => Buffer.isBuffer(segment)) ?? [];
+	if (!inMemory.some((segment) => segment.includes("method") || segment.includes("METHOD"))) return [];
+	const text = Buffer.concat(inMemory).toString("latin1");
+	return IN_BODY.flatMap((form) => [...text.matchAll(form)]).map(([, value = ""]) => ({
+		name: "_method",
+		value: percentDecode(value),
+	}));
+}
 
 export const isWrite = (hop: Hop) => !methodsOf(hop).every(isReadMethod);
 

@@ -79,7 +79,8 @@ export function parseProxy(text: string): ProxyPlan | undefined {
 export async function chooseRoute(hop: Hop, plan: ConnectionPlan, userProxyFor: UserProxyFinder): Promise<Route> {
 	const { site } = hop.url;
 	const { family, offerHttp2, tls, trustAllHosts, firstSite } = plan;
-	const showsCertificate = tls.hashes.identity !== undefined && (trustAllHosts || site.hostname === firstSite.hostname);
+	const showsCertificate =
+		tls.hashes.identity !== undefined && !hop.isOutsideApi && (trustAllHosts || site.hostname === firstSite.hostname);
 	return { site, family, offerHttp2, tls, showsCertificate, ...(await choosePath(hop, plan, userProxyFor)) };
 }
 

@@ -32,6 +32,8 @@ export interface TlsPlan {
 	/** With or without the client certificate. */
 	forTarget(showCertificate: boolean): Trust;
 	forProxy(): Trust;
+	/** For a token endpoint, which is verified as a proxy is, and is shown no certificate. */
+	besideUsualRoots(): TlsPlan;
 }
 
 type TlsInput = NonNullable<HttpInput["tls"]>;
@@ -65,7 +67,7 @@ export function planTls(tls: TlsInput, cwd: string, issues: Issues): TlsPlan {
 	const rootsAreGood = ownRoots && issues.attempt("tls.caFile", () => contextOf(ownRoots));
 	if (identity) issues.attempt("tls", () => contextOf(rootsAreGood && ownRoots, identity));
 
-	return {
+	const plan: TlsPlan = {
 		insecure: tls.insecure ?? false,
 		hashes: { roots: ownRoots?.key, identity: identity?.key },
 		forTarget(showCertificate) {
@@ -87,7 +89,14 @@ export function planTls(tls: TlsInput, cwd: string, issues: Issues): TlsPlan {
 			};
 			return { secureContext: contextOf(roots ?? widenedRoots), rejectionOf: nodeRejectionOf, addMachineRootsFor };
 		},
+		besideUsualRoots: () => ({
+			...plan,
+			insecure: false,
+			hashes: { roots: `${ownRoots?.key} and the usual`, identity: undefined },
+			forTarget: plan.forProxy,
+		}),
 	};
+	return plan;
 }
 
 function planIdentity(

@@ -1,23 +1,25 @@
 import { CookieStore, type SessionCookies } from "../../cookie-store.ts";
-import { captureRequestsOf, type HttpInput, methodOf } from "../../input/schema.ts";
+import { type AuthInput, captureRequestsOf, type HttpInput, methodOf } from "../../input/schema.ts";
 import { filtersIn } from "../../input/walk.ts";
 import { buildBody } from "../../request-body.ts";
 import type { ResponsePlan } from "../../response/plan.ts";
 import { findSource, type Source } from "../../response/sources.ts";
-import { bindingRefusal } from "../../secrets/bindings.ts";
+import type { ApiUse } from "../../secrets/api-secrets.ts";
 import type { LoadedSecret } from "../../secrets/load.ts";
+import { permissionFor } from "../../settings/permission.ts";
 import { DEFAULT_TIMEOUT_MS, type TimeLimit } from "../../support/deadline.ts";
 import { isNamed, isToken } from "../../support/headers.ts";
 import type { Hop, RequestUrl } from "../../support/hop.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { lazy } from "../../support/lazy.ts";
+import { isUnderBase } from "../../support/paths.ts";
 import { hasCredentials, isFileUrl, isHttp, parseUrl, siteOf, withQuery, withScheme } from "../../support/url.ts";
 import type { ConnectionPlan } from "../../transport/route.ts";
 import { checkFilter } from "../../views/jq/filter.ts";
 import type { CallContext } from "../context.ts";
 import type { RedirectPolicy } from "../steps/redirect.ts";
 import type { Repeater } from "../steps/repeat.ts";
-import { checkAllowedHosts } from "./allowed-hosts.ts";
+import { type ApiPlan, planApi } from "./api.ts";
 import { planConnection } from "./connection.ts";
 import { mayUseFiles } from "./files.ts";
 import { planHeaders } from "./headers.ts";
@@ -35,6 +37,8 @@ interface Common {
 
 export interface RequestPlan extends Common {
 	firstHop: Hop;
+	auth: AuthInput | undefined;
+	api: ApiPlan | undefined;
 	redirect: RedirectPolicy;
 	repeat: Repeater | undefined;
 	connection: ConnectionPlan;
@@ -51,7 +55,7 @@ export type CallPlan = RequestPlan | SourcePlan;
 /** What a plan depends on, beside the call itself. */
 export interface Planner extends CallContext {
 	/** `origin` is the one that the call's session is bound to, if it is yet. */
-	session: { origin: string | undefined; cookies?: SessionCookies } | undefined;
+	session: { origin: string | undefined; cookies?: SessionCookies; api: ApiUse | undefined } | undefined;
 	/** `sent` are those that go out, and `inFields` has the paths of the fields that hold them. */
 	secrets: { hasSecrets: boolean; sent: LoadedSecret[]; inFields: string[] };
 }
@@ -65,10 +69,11 @@ export function timeLimitOf({ timeoutMs, download, body }: HttpInput): TimeLimit
 }
 
 /** Settles every default and checks every value, conflict, file and filter. The plan is good only if no issue was added. */
-export async function planCall(input: HttpInput, planner: Planner, issues: Issues): Promise<CallPlan | undefined> {
-	if (isFileUrl(input.url)) return planSource(input, planner, issues);
-	if (!mayUseFiles(input, undefined, planner, issues)) return undefined;
+export async function planCall(own: HttpInput, planner: Planner, issues: Issues): Promise<CallPlan | undefined> {
+	if (isFileUrl(own.url)) return planSource(own, planner, issues);
+	if (!mayUseFiles(own, undefined, planner, issues)) return undefined;
 	const { cwd, settings, session, secrets } = planner;
+	const { input = own, plan: api } = session?.api ? planApi(own, session.api, issues) : {};
 	const method = methodOf(input);
 	// A placeholder that could not be filled has its own issue, and the URL's would only mislead.
 	const isUnfilled = issues.list.length > 0 && /^[^?]*?\{\{/.test(input.url) && !siteOf(input.url);
@@ -93,12 +98,20 @@ export async function planCall(input: HttpInput, planner: Planner, issues: Issue
 
 	const { site } = url;
 	const connection = { ...routing, firstSite: site };
-	for (const { binding } of secrets.sent) issues.addOnce("secrets", binding && bindingRefusal(binding, site, input));
-	if (session?.origin && session.origin !== site.origin)
-		issues.add("session", `${input.session} is bound to ${session.origin}; use a new name for ${site.origin}`);
-	if (settings.allowHosts) checkAllowedHosts(settings.allowHosts, input, connection, issues);
 	const firstHop = { method, url, requestTarget: input.requestTarget, headers, body };
-	return { ...common, firstHop, redirect, repeat, cookies, connection };
+	if (api && !isUnderBase(api.api, url))
+		issues.add("url", `is not under ${api.api.base.href}, the base of the user's API ${api.api.name}`);
+	else if (session?.origin && session.origin !== site.origin)
+		issues.add("session", `${input.session} is bound to ${session.origin}; use a new name for ${site.origin}`);
+	// A write is refused, or asked about, only once the call has no fault of its own.
+	const bound = secrets.sent.flatMap(({ binding }) => binding ?? []);
+	const intent = { hop: firstHop, input: own, route: api ? undefined : connection, api: api?.api, secrets: bound };
+	for (const ruling of permissionFor(settings, intent)) {
+		if (ruling.verdict === "deny" && ruling.rule === "allowHosts")
+			issues.add(ruling.path, ruling.reason, "HTTP_INVALID_URL");
+		if (ruling.rule === "secrets") issues.addOnce(ruling.path, ruling.reason);
+	}
+	return { ...common, firstHop, auth: input.auth, api, redirect, repeat, cookies, connection };
 }
 
 async function planSource(input: HttpInput, planner: Planner, issues: Issues): Promise<SourcePlan | undefined> {

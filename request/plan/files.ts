@@ -15,7 +15,12 @@ export function mayUseFiles(
 	const faults = issues.list.length;
 	const local = source?.isLocal ? [{ path: "url", file: source.path, use: "upload" }] : [];
 	for (const { path, file, use } of [...local, ...filesIn(input)]) {
-		issues.attempt(path, () => context.checkFile(file, use === "write" ? "write" : "read"));
+		if (use === "write" && context.settings.isReadOnly)
+			issues.unsupported(
+				path,
+				"is denied: the tool was started with --read-only. Ask the user, and do not find another way to save it",
+			);
+		issues.attempt(path, () => context.checkFile(file, use === "write" || use === "socket" ? "write" : "read"));
 		if (use === "upload" && issues.knows(path))
 			issues.addIfAny(path, boundFileRefusal(file, context.settings.secrets, context.cwd));
 	}

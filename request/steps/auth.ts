@@ -46,7 +46,7 @@ export function authorizationOf({ auth, headers = [] }: HttpInput, issues: Issue
 }
 
 /** A signer sees only the hops to the first origin, even with `redirect.trusted`. */
-export async function authSteps({ auth }: HttpInput, firstSite: URL, deadline: Deadline): Promise<Step[]> {
+export async function authSteps(auth: AuthInput | undefined, firstSite: URL, deadline: Deadline): Promise<Step[]> {
 	const scheme = auth && auth.type !== "none" && SCHEMES[auth.type];
 	if (!auth || !scheme || !("signer" in scheme)) return [];
 	const signer = await scheme.signer(auth, deadline);

@@ -1,49 +1,79 @@
-import { bindingRefusal } from "../../secrets/bindings.ts";
+import type { Question } from "../../request-types.ts";
 import { Redactor } from "../../secrets/redactor.ts";
+import { ASK_THE_USER, type Denial, type Intent, type Need, permissionFor } from "../../settings/permission.ts";
 import type { Deadline } from "../../support/deadline.ts";
 import { Fault } from "../../support/errors.ts";
-import type { Hop } from "../../support/hop.ts";
-import { coversSite } from "../../support/host-rules.ts";
+import type { Hop, HopRecord } from "../../support/hop.ts";
 import { unlessAborted } from "../../support/time.ts";
-import { bareHost, isLoopback } from "../../support/url.ts";
-import { notAllowed } from "../plan/allowed-hosts.ts";
+import { methodsOf } from "../../support/writes.ts";
+import { insecureQuestion, writeQuestion } from "../gate/question.ts";
+import { logRefusal } from "../logging.ts";
+import type { RequestPlan } from "../plan/call.ts";
 import { redactorOf } from "../secrecy.ts";
 import type { Request } from "../transcript.ts";
 import type { Step } from "./step.ts";
 
-function boundSecretRefusal({ sent, input }: Request, { url }: Hop): string | undefined {
-	// A server can put what it was sent into its Location.
-	const along = sent.filter(
-		({ binding, toHide }) => binding && (input.redirect?.trusted || new Redactor(toHide).finds(url.href)),
-	);
-	return along.map(({ binding }) => binding && bindingRefusal(binding, url.site, input)).find(Boolean);
+/** Holds every hop to what the user allows, and asks them where the settings say so. */
+export function policyStep(plan: RequestPlan, request: Request, deadline: Deadline): Step {
+	const { input, context, role } = request;
+	let isFirst = true;
+
+	function refuse({ rule }: Denial | Need, hop: Hop, reason: string): never {
+		if (rule === "insecure") throw new Fault("HTTP_TLS_FAILED", reason, { phase: "tls" });
+		const code = isFirst ? "HTTP_UNSUPPORTED_CAPABILITY" : "HTTP_REDIRECT_DISALLOWED";
+		const logged = { log: context.log, session: input.session, redactor: () => redactorOf(request) };
+		if (rule === "writes") logRefusal(hop, code, logged);
+		throw new Fault(code, reason, isFirst ? { phase: "prepare" } : {});
+	}
+
+	async function ask(need: Need, question: Question): Promise<boolean> {
+		const { signal } = deadline;
+		return deadline.excluding(unlessAborted(context.user.agrees(need, question, signal), signal));
+	}
+
+	async function obtain(need: Need, hop: Hop, hops: HopRecord[]): Promise<void> {
+		const covered = `${need.scope} ${methodsOf(hop)}`;
+		if (need.rule === "writes" && role.consents.has(covered)) return;
+		if (!context.user.canDecide(need)) refuse(need, hop, need.reason);
+		const redactor = redactorOf(request);
+		if (need.rule === "insecure") {
+			if (await ask(need, insecureQuestion(need, redactor))) return;
+			refuse(need, hop, `the user did not allow tls.insecure for ${need.label}`);
+		}
+		if (!(await ask(need, writeQuestion(need, hop, hops.at(-1), request, redactor))))
+			refuse(need, hop, `the user said no to this ${hop.method} (${need.setting}). ${ASK_THE_USER}`);
+		role.consents.add(covered);
+	}
+
+	return {
+		async before({ hop }, hops) {
+			const rulings = permissionFor(context.settings, intentOf(hop, plan, request));
+			for (const denial of rulings) if (denial.verdict === "deny") refuse(denial, hop, denial.reason);
+			for (const need of rulings) if (need.verdict === "ask") await obtain(need, hop, hops);
+			isFirst = false;
+			return hop;
+		},
+	};
 }
 
-/** Holds every hop to what the user allows. */
-export function policyStep(request: Request, deadline: Deadline): Step {
-	const { settings, confirmUnverified } = request.context;
-	const { connection = {}, tls } = request.input;
-	const isRerouted = [connection.proxy, connection.resolve, connection.connectTo].some(Boolean);
+function intentOf(
+	hop: Hop,
+	{ firstHop, connection, api }: RequestPlan,
+	{ input, sent, apiSecrets, context }: Request,
+): Intent {
+	const keepsAll = input.redirect?.trusted || hop.url.site.origin === firstHop.url.site.origin;
+	const bound = [...sent, ...apiSecrets, ...(api ? context.oauthTokens.secrets : [])].filter(({ binding }) => binding);
+	// A server can put what it was sent into its Location.
+	const carried = bound.filter((secret) =>
+		sent.includes(secret)
+			? keepsAll || new Redactor(secret.toHide).finds(hop.url.href)
+			: hop.isOutsideApi && new Redactor(secret.toHide).finds(hop.url.href, true),
+	);
 	return {
-		async before({ reason, hop }) {
-			const { site } = hop.url;
-			if (reason === "redirect" || reason === "page") {
-				const isAllowed = !settings.allowHosts || coversSite(settings.allowHosts, site);
-				const refusal = isAllowed ? boundSecretRefusal(request, hop) : notAllowed(site.host);
-				if (refusal) throw new Fault("HTTP_REDIRECT_DISALLOWED", refusal);
-			}
-			const isLocal = isLoopback(bareHost(site.hostname)) && !isRerouted;
-			if (!tls?.insecure || site.protocol !== "https:" || isLocal) return hop;
-			// With a route of the call's own, the peer need not be the host that the user has named.
-			if (!isRerouted && coversSite(settings.insecureHosts ?? [], site)) return hop;
-			if (!confirmUnverified) {
-				const message = `there is nobody to ask about tls.insecure for ${site.host}; the user can add it to insecureHosts in pi-http.json, or give tls.caFile`;
-				throw new Fault("HTTP_TLS_FAILED", message, { phase: "tls" });
-			}
-			const { signal } = deadline;
-			const label = redactorOf(request).redactText(site.host);
-			if (await deadline.excluding(unlessAborted(confirmUnverified(site.host, label, signal), signal))) return hop;
-			throw new Fault("HTTP_TLS_FAILED", `the user did not allow tls.insecure for ${site.host}`, { phase: "tls" });
-		},
+		hop,
+		input,
+		route: api ? undefined : connection,
+		api: api?.api,
+		secrets: carried.flatMap(({ binding }) => binding ?? []),
 	};
 }

@@ -3,7 +3,7 @@ import { namesIn } from "../../input/placeholders.ts";
 import type { HttpInput, SecretInput } from "../../input/schema.ts";
 import type { Pair } from "../../request-types.ts";
 import { isNamed } from "../../support/headers.ts";
-import { isFileUrl, isPathUrl } from "../../support/url.ts";
+import { isFileUrl } from "../../support/url.ts";
 import type { KeptInput, SessionState } from "../session-file.ts";
 
 const isAuthorization = (header: Pair) => isNamed(header, "authorization");
@@ -73,12 +73,11 @@ export function credentialsIn({ auth, headers = [], cookies, tls, secrets = [] }
 export function withKeptInput(given: HttpInput, state: SessionState | undefined): HttpInput {
 	const { url, auth, tls, cookies, secrets } = given;
 	if (!state || isFileUrl(url)) return given;
-	const { origin, input } = state;
+	const { input } = state;
 	const merged = overlay(auth?.type === "none" ? withoutAuth(input) : input, given);
 	return {
 		...given,
 		...merged,
-		url: isPathUrl(url) ? origin + url : url,
 		tls: { ...merged.tls, ...tls },
 		cookies: { ...merged.cookies, ...cookies },
 		secrets: withSources(secrets, input.secrets),

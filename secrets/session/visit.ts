@@ -26,7 +26,8 @@ export class Visit {
 	constructor(session: Session, given: HttpInput, hidden: string[] = []) {
 		this.before = session.state;
 		this.#session = session;
-		this.#given = given;
+		// An API keeps only the names of its captures.
+		this.#given = session.api ? { url: given.url, secrets: given.secrets?.filter(({ capture }) => capture) } : given;
 		this.#hidden = hidden;
 	}
 

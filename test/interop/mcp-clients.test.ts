@@ -43,7 +43,8 @@ describe.each(["python", "pi", "codex"])("the MCP server in %s", (client) => {
 	});
 
 	test("shows the model all the guidance", () => {
-		for (const line of [describeTool([]), ...promptGuidelines]) expect(seen.description).toContain(line);
+		for (const line of [describeTool({ secrets: [], apis: [] }), ...promptGuidelines])
+			expect(seen.description).toContain(line);
 	});
 
 	// With the models that it knows, Codex shows only this until the model searches.

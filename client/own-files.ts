@@ -1,0 +1,26 @@
+// The files by which the user limits and reviews the tool. No call in any front end may get round them.
+import { resolve } from "node:path";
+import type { Host, Settings } from "../request-types.ts";
+import { realTarget } from "../support/local-file.ts";
+import { logPaths } from "./log.ts";
+
+/** Throws with the reason if a call may not use this file. */
+export function checkOwnFiles(
+	typed: string,
+	access: "read" | "write",
+	{ cwd, settingsPath }: Host,
+	{ apis }: Settings,
+): void {
+	const path = realTarget(resolve(cwd, typed));
+	const is = (other: string | undefined) => other !== undefined && realTarget(other) === path;
+	// They may hold an API's credentials, and a secret's command could run any program.
+	if (is(settingsPath))
+		throw new Error(`${typed} holds the user's settings, and is never ${access === "write" ? "written" : "read"}`);
+	if (access === "write" && Object.values(logPaths(settingsPath)).some(is))
+		throw new Error(`${typed} is the user's log, and is never written`);
+	const api = apis.find(
+		({ input: { tls } }) => is(tls?.clientKey ?? tls?.clientCert) || (access === "write" && is(tls?.caFile)),
+	);
+	if (api)
+		throw new Error(`${typed} belongs to the user's API ${api.name}; make the call with "session":"${api.name}"`);
+}

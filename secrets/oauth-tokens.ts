@@ -1,0 +1,69 @@
+import type { Api } from "../request-types.ts";
+import { Fault } from "../support/errors.ts";
+import { unlessAborted } from "../support/time.ts";
+import { unnamedSecret } from "./api-secrets.ts";
+import type { LoadedSecret } from "./load.ts";
+import type { SentTokens } from "./sent-tokens.ts";
+
+const LONGEST_MARGIN_MS = 60_000;
+
+export interface Grant {
+	token: string;
+	/** Without this, it serves until a 401. */
+	lifeMs: number | undefined;
+}
+
+/** Another client, scope or base needs another token. */
+const keyOf = ({ name, base, oauth }: Api) => JSON.stringify([name, base.href, oauth]);
+
+/** The access tokens of the user's APIs. They are kept in memory only, and parallel calls share them. */
+export class OAuthTokens {
+	readonly #good = new Map<string, { token: string; renewAt: number }>();
+	readonly #fetching = new Map<string, Promise<string>>();
+	/** The latest of each API, also after it was dropped, since the reply that refused it may quote it. */
+	readonly #latest = new Map<string, LoadedSecret[]>();
+	readonly #sentTokens: SentTokens;
+
+	constructor(sentTokens: SentTokens) {
+		this.#sentTokens = sentTokens;
+	}
+
+	get secrets(): LoadedSecret[] {
+		return [...this.#latest.values()].flat();
+	}
+
+	async get(api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
+		const key = keyOf(api);
+		const good = this.#good.get(key);
+		// The wall clock, since it goes on while the machine sleeps.
+		if (good && Date.now() < good.renewAt) return good.token;
+		const shared = this.#fetching.get(key);
+		if (!shared) return this.#fetch(api, fetch);
+		return unlessAborted(shared, signal).catch((error: unknown) => {
+			// The call that was fetching it may have ended for reasons of its own.
+			const isOthersEnd = !signal.aborted && error instanceof Fault && /ABORTED|TIMEOUT/.test(error.code);
+			return isOthersEnd ? this.get(api, fetch, signal) : Promise.reject(error);
+		});
+	}
+
+	/** A parallel call may have renewed it already, and that one stays. */
+	drop(api: Api, token: string): void {
+		if (this.#good.get(keyOf(api))?.token === token) this.#good.delete(keyOf(api));
+	}
+
+	#fetch(api: Api, fetch: () => Promise<Grant>): Promise<string> {
+		const [key, askedAt] = [keyOf(api), Date.now()];
+		const keep = ({ token, lifeMs = Number.POSITIVE_INFINITY }: Grant) => {
+			const secret = unnamedSecret(token, api);
+			this.#good.set(key, { token, renewAt: askedAt + lifeMs - Math.min(lifeMs / 5, LONGEST_MARGIN_MS) });
+			this.#latest.set(key, [...(this.#latest.get(key) ?? []).slice(-1), secret]);
+			this.#sentTokens.add(secret.toHide);
+			return token;
+		};
+		const fetching = fetch()
+			.then(keep)
+			.finally(() => this.#fetching.delete(key));
+		this.#fetching.set(key, fetching);
+		return fetching;
+	}
+}
