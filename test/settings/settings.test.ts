@@ -55,7 +55,7 @@ describe("the file", () => {
 		[{ deferred: "yes" }, /deferred must be true or false/],
 		[{ proxy: "me:hidden@proxy.test" }, /proxy must be "env"/],
 		[{ secrets: { A: "hidden" } }, /secrets.A must be an object/],
-		[{ secrets: { A: { env: "A" } } }, /secrets.A.hosts must be a list/],
+		[{ secrets: { A: { env: "A", hosts: [] } } }, /secrets.A.hosts must be a list/],
 		[{ secrets: { A: { hosts: ["a.test"] } } }, /needs one of command, env and file/],
 		[{ secrets: { A: { hosts: ["a.test"], env: "A", command: "hidden" } } }, /needs one of/],
 		[{ secrets: { "a-b": { hosts: ["a.test"], env: "A" } } }, /letters/],
