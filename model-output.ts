@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { fullResult, isShownByPath, scriptResult } from "./output/full.ts";
-import { embeddedJson, minimalText } from "./output/minimal.ts";
-import type { Audience, Outcome } from "./output/outcome.ts";
+import { embeddedJson, minimalText, withNearPaths } from "./output/minimal.ts";
+import type { Audience, Outcome, SavedResult } from "./output/outcome.ts";
 import { summarize } from "./output/summary.ts";
 import type { Report } from "./request/report.ts";
 import type { HttpResult } from "./request-types.ts";
@@ -26,7 +26,18 @@ export const refusedOutcome = (
  * Turns a report into an outcome. With `isForJob` the outcome keeps the body only as part of its text, so that a
  * thousand rows take little memory.
  */
-export async function toOutcome(given: Report, audience: Audience, isForJob = false): Promise<Outcome> {
+export async function toOutcome(report: Report, audience: Audience, isForJob = false): Promise<Outcome> {
+	const outcome = await present(report, audience, isForJob);
+	const isWriteSent = report.course.isWrite && (outcome.requestState?.outcome ?? "not_sent") !== "not_sent";
+	if (isForJob || !isWriteSent) return { ...outcome, isWriteSent };
+	const saveResults = async () => {
+		const { resultFile, saveError } = await saveResult(outcome.text, audience.cwd);
+		return resultFile ? { resultFile: withNearPaths(resultFile, audience.cwd) } : { saveError };
+	};
+	return { ...outcome, writes: { sent: 1, saveResults } };
+}
+
+async function present(given: Report, audience: Audience, isForJob: boolean): Promise<Outcome> {
 	const { error, result, asked, display, request, hasFailed, saveBody } = given;
 	const requestState = (error ?? result)?.requestState;
 	const isRefusal = error?.phase === "prepare" && error.code !== "HTTP_ABORTED";
@@ -48,7 +59,7 @@ export async function toOutcome(given: Report, audience: Audience, isForJob = fa
 		full = fullResult(report, result);
 		if (isShownByPath(given)) inline = inlineText(report, full, audience);
 	}
-	const saved = inline === undefined && (await saveResult(full, audience.cwd));
+	const saved = inline === undefined && (await saveResult(JSON.stringify(full, null, 2), audience.cwd));
 	const shown = saved ? summarize({ ...full, ...saved }, audience.outputBudget / (error ? 2 : 1)) : full;
 	const text = inline ?? textOf(report, shown, undefined, audience);
 	if (error) return { ...facts, text };
@@ -92,9 +103,9 @@ function inlineText(report: Report, full: HttpResult, audience: Audience): strin
 	return Buffer.byteLength(text) <= audience.outputBudget ? text : undefined;
 }
 
-async function saveResult(full: HttpResult, cwd: string): Promise<Pick<HttpResult, "resultFile" | "saveError">> {
+async function saveResult(json: string, cwd: string): Promise<SavedResult> {
 	try {
-		const file = Buffer.from(`${JSON.stringify(full, null, 2)}\n`);
+		const file = Buffer.from(`${json}\n`);
 		const path = await saveResultFile(cwd, `http-result-${Date.now()}-${randomUUID()}.json`, file);
 		return { resultFile: { path, bytes: file.length } };
 	} catch (error) {

@@ -38,6 +38,8 @@ export interface Marks {
 	fieldsByType?: Record<string, string[]>;
 	/** Whether a model is shown this group as one line of text, which is cheaper for one that is seldom used. */
 	isOpen?: boolean;
+	/** Whether it is of use only for a write, a download or a jar. A read-only tool does not show it. */
+	needsWriting?: boolean;
 	/**
 	 * The flag that gives curl this value, or `true` if `cli/curl-line.ts` translates it, with all that is inside it. Any
 	 * other field gets a comment that curl cannot do it.

@@ -60,7 +60,7 @@ const body = typed(
 		lineEnding: choice(["crlf", "lf"]),
 		closeBoundary: flag(),
 	},
-	{ description: "json: object in value, else JSON in text. form: entries", curl: true },
+	{ description: "json: object in value, else JSON in text. form: entries", curl: true, needsWriting: true },
 );
 
 const auth = typed(
@@ -104,7 +104,7 @@ const inputSchema = Type.Object({
 		{
 			value: text("cookie"),
 			file: file("read", { description: "jar to read" }),
-			jarPath: file("write", { description: "jar to write" }),
+			jarPath: file("write", { description: "jar to write", needsWriting: true }),
 		},
 		{ isOpen: true, curl: true },
 	),
@@ -202,7 +202,7 @@ const inputSchema = Type.Object({
 			maxBytes: limit({ curl: true }),
 			sha256: text("checksum"),
 		},
-		{ description: "With jq: saves its raw output" },
+		{ description: "With jq: saves its raw output", needsWriting: true },
 	),
 	requestTarget: text("target", { curl: "--request-target" }),
 	pathAsIs: flag({ curl: true }),

@@ -28,4 +28,12 @@ function shown(field: Field): TSchema {
 	return Type.Object(Object.fromEntries(entries), about);
 }
 
+function forReading(field: Field): Field {
+	if (!field.properties) return field;
+	const kept = Object.entries(field.properties).filter(([, property]) => !property.needsWriting);
+	return { ...field, properties: Object.fromEntries(kept.map(([name, property]) => [name, forReading(property)])) };
+}
+
 export const shownSchema = shown(CALL) as TObject;
+
+export const readOnlySchema = () => shown(forReading(CALL)) as TObject;

@@ -115,12 +115,15 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 		shown = sizeOf(shown) <= room ? [...shown, file] : [summaryOf(steps, job, counts, room), file];
 	}
 	const text = open + shown.join("") + close;
+	const sent = entries.filter(({ outcome }) => outcome.isWriteSent).length;
+	const saveResults = async () => JSON.parse(`{${await save(whole, entries, audience.cwd)}}`);
 	return {
 		text,
 		isError: abort !== false,
 		hasFailed,
 		isRefusal: entries.length > 0 && entries.every(({ outcome }) => outcome.isRefusal),
 		image: last?.image,
+		writes: sent > 0 ? { sent, saveResults } : undefined,
 		details: { requests: linesToKeep(entries), requestCount: entries.length, notSent, elapsedMs: msSince(startedAt) },
 		forScript: () => parseExactly(sizeOf(whole) <= MOST_FOR_A_SCRIPT ? whole.join("") : text),
 	};

@@ -2,6 +2,7 @@ import type {
 	CallDetails,
 	ErrorDetails,
 	Host,
+	HttpResult,
 	Image,
 	JobDetails,
 	RequestLine,
@@ -9,6 +10,8 @@ import type {
 } from "../request-types.ts";
 
 export type Audience = Pick<Host, "cwd" | "outputBudget">;
+
+export type SavedResult = Pick<HttpResult, "resultFile" | "saveError">;
 
 /** How a call ended, for each audience. */
 export interface Outcome {
@@ -24,6 +27,8 @@ export interface Outcome {
 	details?: CallDetails | JobDetails | undefined;
 	/** For scripts, which can take more than a model. */
 	forScript?(): unknown;
+	/** If it sent writes: how many, and a way to keep its results for a client that will not get them. */
+	writes?: { sent: number; saveResults(): Promise<SavedResult> } | undefined;
 
 	// These are for the chain or the `each` that the call is part of.
 	/** `text`, with only the size of the body. */
@@ -31,4 +36,5 @@ export interface Outcome {
 	request?: RequestLine;
 	requestState?: RequestState | undefined;
 	error?: ErrorDetails | undefined;
+	isWriteSent?: boolean;
 }

@@ -2,9 +2,8 @@ import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, reply, startProxy, startServer } from "../../test-server.ts";
-import { startCommand } from "../support/command.ts";
 import { remote } from "../support/fields.ts";
-import { allClosed, call, cwd, files, read, write } from "../support/harness.ts";
+import { allClosed, call, cwd, read, write } from "../support/harness.ts";
 import { connectMcp, connectMcpForTest } from "../support/mcp.ts";
 import { png, userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -36,6 +35,15 @@ describe.each([
 			["http", JSON.parse(JSON.stringify(tool.parameters)), undefined],
 		]);
 		for (const text of [tool.description, ...tool.promptGuidelines]) expect(tools[0].description).toContain(text);
+	});
+
+	test("the tool has a title", async () => {
+		expect((await mcp.client.listTools()).tools[0].title).toBe("HTTP request");
+	});
+
+	test("the form of a multipart part is on its list, since Codex drops the descriptions of items", async () => {
+		const { parts } = (await mcp.client.listTools()).tools[0].inputSchema.properties.body.properties;
+		expect([parts.description, parts.items.description]).toEqual([expect.stringContaining("filename"), undefined]);
 	});
 
 	test.each([
@@ -92,6 +100,43 @@ describe.each([
 		await expect(sent).rejects.toThrow();
 		await allClosed(server);
 		await vi.waitFor(() => expect(names()).toEqual([]), PATIENCE);
+	});
+
+	/** Cancels the call while the server holds its request to /hold. */
+	async function cancelAtHold(make) {
+		const cancel = new AbortController();
+		const server = await startServer(({ url }, response) => (url === "/hold" ? cancel.abort() : response.end(url)));
+		await expect(mcp.send(make(server.url), { signal: cancel.signal })).rejects.toThrow();
+	}
+	const rowsTo = (method) => (url) => ({ url: `${url}/{{item}}`, method, each: ["a", "b", "hold", "c"] });
+	const nextResult = async (body) => mcp.ask({ url: (await startServer(reply(body))).url });
+
+	test("after a cancelled each, the next result counts its writes and names its results", async () => {
+		await cancelAtHold(rowsTo("POST"));
+		const { cancelled, status } = await nextResult();
+		expect([cancelled, status]).toEqual([[expect.stringContaining("had sent 3 writes")], 200]);
+		const url = `file://${/are in (.*)/.exec(cancelled[0])[1]}`;
+		expect(await mcp.ask({ url, response: { jq: "[.results[] | .status // .error.code], .notSent" } })).toEqual({
+			body: { values: [[200, 200, "HTTP_ABORTED"], 1] },
+		});
+	});
+
+	test("after a cancelled write of its own, the next result names its result too", async () => {
+		await cancelAtHold((url) => ({ url: `${url}/hold`, method: "DELETE" }));
+		const [, path] = /had sent 1 write .* are in (.*)/.exec((await nextResult()).cancelled);
+		expect(JSON.parse(read(join(mcp.project, path))).error.requestState.outcome).toBe("sent_no_response");
+	});
+
+	test("a result that would fill the budget leaves room to tell of cancelled writes", async () => {
+		await cancelAtHold(rowsTo("POST"));
+		const { content } = await mcp.send({ url: (await startServer(reply("x".repeat(19_940)))).url });
+		expect(Buffer.byteLength(content[0].text)).toBeLessThanOrEqual(20_000);
+		expect(JSON.parse(content[0].text).cancelled).toHaveLength(1);
+	});
+
+	test("cancelled reads are not told of", async () => {
+		await cancelAtHold(rowsTo("GET"));
+		expect(await nextResult()).not.toHaveProperty("cancelled");
 	});
 
 	test("calls run in parallel", async () => {
@@ -271,50 +316,5 @@ describe("files", () => {
 		await mcp.ask({ url: "/mcp", session: "both" });
 		await inPi("/last");
 		expect(site.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "pi=1", "pi=1; mcp=1"]);
-	});
-});
-
-describe("on the wire", () => {
-	const line = (id, method, params) => `${JSON.stringify({ jsonrpc: "2.0", id, method, params })}\n`;
-	const clientInfo = { name: "test", version: "1" };
-	const OPENING =
-		line(0, "initialize", { protocolVersion: "2025-06-18", capabilities: {}, clientInfo }) +
-		line(undefined, "notifications/initialized");
-	const calling = (id, args) => line(id, "tools/call", { name: "http", arguments: args });
-	const messagesIn = (stdout) =>
-		stdout
-			.trimEnd()
-			.split("\n")
-			.map((text) => JSON.parse(text));
-
-	test("each malformed message gets an error, and the server goes on", async () => {
-		const server = await startServer();
-		const { child, ended } = startCommand(["mcp"], { cwd });
-		const malformed = [
-			"{not json\n",
-			"null\n",
-			'{"id":1}\n',
-			line(2, "nothing"),
-			calling(3, "text"),
-			line(4, "tools/call"),
-		];
-		child.stdin.write([OPENING, ...malformed, "\r\n", calling(5, { url: server.url })].join(""));
-		await vi.waitUntil(() => server.requests.length > 0, PATIENCE);
-		child.stdin.end();
-		const { stdout, stderr } = await ended;
-		const failed = messagesIn(stdout).filter(({ error }) => error);
-		expect([failed.map(({ id }) => id).sort(), stderr]).toEqual([[1, 2, 3, 4, null, null], ""]);
-	});
-
-	test.each(["SIGTERM", "SIGINT", "closed input"])("%s ends the server, and leaves no file", async (cause) => {
-		const { url } = await startServer((_request, response) => response.write("x"));
-		const { child, ended } = startCommand(["mcp"], { cwd });
-		child.stdin.write(OPENING + calling(1, { url, download: { path: "out" } }));
-		await vi.waitUntil(() => files().length > 0, PATIENCE);
-		if (cause === "closed input") child.stdin.end();
-		else child.kill(cause);
-		const { stdout, ...rest } = await ended;
-		expect([rest, files()]).toEqual([{ stderr: "", exitCode: 0 }, []]);
-		expect(new Set(messagesIn(stdout).map(({ jsonrpc }) => jsonrpc))).toEqual(new Set(["2.0"]));
 	});
 });

@@ -15,13 +15,19 @@ export const commandEnvironment = (more) => ({
 	...more,
 });
 
-/** Starts the real command, with the test's settings. `ended` gives all that it printed. */
-export function startCommand(args, { cwd, env, nodeArgs = [] }) {
+/** Starts the real command, with the test's settings. */
+export function spawnCommand(args, { cwd, env, nodeArgs = [] }) {
 	const child = spawn(process.execPath, [...nodeArgs, COMMAND, ...args], {
 		cwd,
 		env: commandEnvironment({ PI_CODING_AGENT_DIR: process.env.PI_CODING_AGENT_DIR, ...env }),
 	});
 	onTestFinished(() => void child.kill("SIGKILL"));
+	return child;
+}
+
+/** The same, and `ended` gives all that it printed. */
+export function startCommand(args, options) {
+	const child = spawnCommand(args, options);
 	const ended = Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]).then(
 		([stdout, stderr, [exitCode]]) => ({ stdout, stderr, exitCode }),
 	);
