@@ -5,6 +5,12 @@ import { jsonEscape } from "../support/text.ts";
 import { percentEncode } from "../support/url.ts";
 import type { Encoder } from "./placeholders.ts";
 
+/**
+ * A pattern that reads from a quote to the next one that is not escaped, or else to the end. It repeats no choice of
+ * alternatives, which would overflow the stack on a string of some megabytes.
+ */
+export const JSON_STRING = String.raw`".*?(?:(?<!\\)(?:\\\\)*"|$)`;
+
 export const inQuery: Encoder = (text, { escapes }) =>
 	escapes ? text.replace(/(%[\da-f]{2})|[^%]+|%/gi, (run, kept) => kept ?? percentEncode(run)) : percentEncode(text);
 
@@ -52,7 +58,7 @@ const betweenJsonStrings: Encoder = (text) => {
 };
 
 const inForm: Encoder = (text, { escapes }) => {
-	if (escapes !== "escaped" && /[&=+%\s]/.test(text)) throw needsItsOwnType("form");
+	if (/[&=+\s]/.test(text) || (escapes !== "escaped" && text.includes("%"))) throw needsItsOwnType("form");
 	return text;
 };
 
@@ -67,7 +73,7 @@ const SYNTAX_OF_TYPE: [RegExp, Syntax][] = [
 	[/[/+]xml\s*(;|$)/i, { quoted: /(<!\[CDATA\[.*?(?:\]\]>|$))/s, inside: inCdata, outside: inXml }],
 	[
 		/[/+-](json|jsonl|ndjson)\s*(;|$)/i,
-		{ quoted: /("(?:[^"\\]|\\.)*"?)/s, inside: inJsonString, outside: betweenJsonStrings },
+		{ quoted: new RegExp(`(${JSON_STRING})`, "s"), inside: inJsonString, outside: betweenJsonStrings },
 	],
 	[/\/x-www-form-urlencoded\s*(;|$)/i, { outside: inForm }],
 ];

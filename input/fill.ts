@@ -4,7 +4,7 @@ import { headerValue } from "../support/headers.ts";
 import { isJsonObject } from "../support/json.ts";
 import { jsonEscape, unicodeEscape } from "../support/text.ts";
 import { isFileUrl } from "../support/url.ts";
-import { asJson, inHost, inPath, inQuery, inQueryPair, syntaxOf } from "./encoders.ts";
+import { asJson, inHost, inPath, inQuery, inQueryPair, JSON_STRING, syntaxOf } from "./encoders.ts";
 import type { FillRule } from "./fields.ts";
 import {
 	type Encoder,
@@ -20,7 +20,7 @@ import {
 import type { HttpInput } from "./schema.ts";
 import { type Found, mapLeaves } from "./walk.ts";
 
-const JSON_STRING = /"((?:[^"\\]|\\.)*)"(\s*:)?/g;
+const STRING_OR_KEY = new RegExp(`(${JSON_STRING})(\\s*:)?`, "gs");
 
 type Rule = (text: string, at: Found, placeholders: Placeholders, bodyType: string | undefined) => string;
 
@@ -117,11 +117,12 @@ export function fillJson(value: unknown, place: Place, placeholders: Placeholder
 /** The text is a placeholder alone, or else valid JSON, which can hold one only inside a string. */
 function fillJsonText(text: string, place: Place, placeholders: Placeholders): string {
 	if (isLonePlaceholder(text)) return placeholders.fill(text, place, asJson);
-	return text.replace(JSON_STRING, (_string, inside: string, colon = "") =>
-		isLonePlaceholder(inside) && !colon && !inside.includes("\\")
+	return text.replace(STRING_OR_KEY, (_whole, string: string, colon = "") => {
+		const inside = string.slice(1, -1);
+		return isLonePlaceholder(inside) && !colon && !inside.includes("\\")
 			? JSON.stringify(placeholders.fillTyped(inside, place))
-			: `"${placeholders.fill(inside, place, jsonEscape, "\\\\")}"${colon}`,
-	);
+			: `"${placeholders.fill(inside, place, jsonEscape, "\\\\")}"${colon}`;
+	});
 }
 
 /** Fills text by the syntax that its Content-Type names. A placeholder that is all of the text is a document of its own. */

@@ -46,6 +46,8 @@ function readCall(args: unknown, issues: Issues): HttpInput {
 	if (input.session !== undefined && !isSessionName(input.session))
 		issues.add("session", "must be 1 to 64 letters, digits, _ and -");
 	if (input.body?.type === "json" && input.body.text !== undefined) checkJsonText(input.body.text, issues);
+	if (/^\s*\d+\s*$/.test(input.expect ?? ""))
+		issues.add("expect", `is a jq filter, and a number always holds; write $status==${input.expect}`);
 	// An empty list means no requests, unless the call has no use for an item.
 	if (input.each?.length === 0 && !/\{\{item\b|\$item\b/.test(JSON.stringify({ ...input, chain: [] })))
 		delete input.each;

@@ -2,8 +2,9 @@
 
 import { withNearPaths } from "../output/minimal.ts";
 import type { Audience, Outcome } from "../output/outcome.ts";
+import { MORE_PAGES } from "../request/describe.ts";
 import type { Course } from "../request/report.ts";
-import type { RequestLine } from "../request-types.ts";
+import type { HttpResult, RequestLine } from "../request-types.ts";
 import { SavedBodies } from "../response/saved-bodies.ts";
 import { parseExactly } from "../support/json.ts";
 import { joinNotices } from "../support/text.ts";
@@ -178,6 +179,14 @@ async function save(pieces: string[], entries: Entry[], cwd: string): Promise<st
 	);
 }
 
+/** A summary leaves out the result of a call that succeeded, but must not hide that it gave only a part of a list. */
+function noticesOf({ entries: [entry], itemCount, notices }: CallResult, index: number): string[] {
+	if (!entry || itemCount !== undefined || entry.outcome.hasFailed) return notices;
+	const { notice, body } = JSON.parse(entry.outcome.text) as HttpResult;
+	const own = joinNotices(notice ?? (entry.course.hasNextLink && MORE_PAGES), body?.notice);
+	return own ? [`call ${index + 1}: ${own}`] : [];
+}
+
 /** A count for each status, and then the failed rows and the last result, as far as they fit. */
 function summaryOf(
 	steps: CallResult[],
@@ -193,7 +202,7 @@ function summaryOf(
 		notSent: notSent || undefined,
 		rowsNotSent: rowsNotSent || undefined,
 		redirectedToGet: entries.filter(({ course }) => course.becameGet).length || undefined,
-		notice: joinNotices(...steps.flatMap(({ notices }) => notices), notice) || undefined,
+		notice: joinNotices(...steps.flatMap(noticesOf), notice) || undefined,
 	}).slice(1, -1);
 	const textOf = (entry: (typeof entries)[number]) =>
 		callCount > 1 ? `{"call":${entry.call},${entryPieces(entry).join("").slice(1)}` : entryPieces(entry).join("");

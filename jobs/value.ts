@@ -54,11 +54,12 @@ export const NO_OUTPUT: Value = { outputs: () => [], data: () => undefined, whol
 export const listValue = (list: () => unknown[]): Value => ({ outputs: list, data: list, whole: list, items: list });
 
 export function valueIn(body: Body, source: Source): Value {
-	const { data, format, cut, isWholeEvents } = body;
+	const { data, format, cut, isWholeEvents, notes } = body;
 	if (format === "binary") return noValue("is binary; download it, and give the file's path");
 	if (cut && !isWholeEvents) return noValue("is not whole, since its body was cut");
 	const text = once(() => data.toString());
-	if (format === "values") return filtered(data, source);
+	if (format === "values")
+		return filtered(data, source.filter ?? ".", source.isJsonLines || notes.jqInput === "events");
 	if (source.rows) return { ...listValue(source.rows), whole: text, outputs: () => [text()] };
 	// Servers often send an object or a list under another type. A file's name is trusted.
 	const looksLikeJson =
@@ -74,19 +75,21 @@ export function valueIn(body: Body, source: Source): Value {
 
 const startOf = (data: Buffer) => data.toString("latin1", 0, 1024);
 
-function filtered(output: Buffer, { filter = ".", isJsonLines }: Source): Value {
+/** `runsOnEach` says that the filter ran once for each line or event, so that `[ ]` alone would not gather its outputs. */
+function filtered(output: Buffer, filter: string, runsOnEach: boolean): Value {
 	const outputs = once(() => (output.length > 0 ? output.toString().split("\n").map(parseLosslessly) : []));
 	return {
-		...fromOutputs(outputs, isJsonLines || iterates(filter)),
+		...fromOutputs(outputs, runsOnEach || iterates(filter), runsOnEach ? "[., inputs | …]" : "[ ]"),
 		escapes: endsInUri(filter) ? "escaped" : undefined,
 	};
 }
 
 /** `isStream` says that there is an output for each record, so that one alone is one item, even if it is a list. */
-function fromOutputs(outputs: () => unknown[], isStream: boolean): Value {
+function fromOutputs(outputs: () => unknown[], isStream: boolean, gatherer = "[ ]"): Value {
 	const data = () => {
 		const all = outputs();
-		if (all.length > 1) throw new Error(`is ${all.length} outputs, and not one value; put that call's filter in [ ]`);
+		if (all.length > 1)
+			throw new Error(`is ${all.length} outputs, and not one value; put that call's filter in ${gatherer}`);
 		return all[0];
 	};
 	const items = () => (isStream || outputs().length !== 1 ? outputs() : membersOf(data()));
@@ -103,6 +106,7 @@ function textValue(text: () => string, format: Body["format"], isFile: boolean):
 	const items = () => {
 		if (format === "yaml" || format === "xml")
 			throw new Error(`is ${format.toUpperCase()} text, and no list; give that call a jq filter, such as "."`);
+		if (format === "html") throw new Error("is a page of HTML, and no list");
 		if (!isFile) return text() === "" ? [] : [text()];
 		// Spaces around a line are dropped. Tabs stay, since they may mark empty columns.
 		return (text().match(/[^ \r\n]([^\r\n]*[^ \r\n])?/g) ?? []).filter((line) => line.trim() !== "");

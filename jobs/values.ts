@@ -1,5 +1,6 @@
 // What `{{1}}` and `{{item}}` stand for in one request, and where such a value may stand.
 import { win32 } from "node:path";
+import { unescape as percentDecode } from "node:querystring";
 import { type Filling, textOf, type Use } from "../input/placeholders.ts";
 import { messageOf } from "../support/errors.ts";
 import { isJsonObject } from "../support/json.ts";
@@ -125,10 +126,12 @@ function checkPlace(value: unknown, { spot }: Use): void {
 const DOT_SEGMENT = /(^|[/\\])(\.|%2e){1,2}([/\\?#]|$)/i;
 
 /** A server must not be able to steer a request, or a file, to another place. */
-function checkDestination(value: string, { spot, before, after }: Use, escapes: Traits["escapes"]): void {
+function checkDestination(value: string, { spot, path, before, after }: Use, escapes: Traits["escapes"]): void {
 	if (spot !== "host" && spot !== "path" && spot !== "file") return;
 	// Many servers decode a slash before they resolve the dots.
-	const text = escapes ? value.replace(/%2f|%5c/gi, "/") : value;
+	let text = escapes ? value.replace(/%2f|%5c/gi, "/") : value;
+	// A file:// URL may be read as a standard one, which drops tabs and line ends, and decodes its escapes.
+	if (spot === "file" && path === "url") text = percentDecode(value.replace(/[\t\r\n]/g, ""));
 	// A dot that was typed next to the value counts too, as in "..{{1}}".
 	const segments = before.replace(/.*[/\\]|.*\}\}/s, "") + text + after.replace(/([/\\]|\{\{).*/s, "");
 	if (DOT_SEGMENT.test(spot === "host" ? segments.replace(/[?#].*/s, "") : segments))

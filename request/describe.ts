@@ -13,7 +13,7 @@ import type { Report } from "./report.ts";
 import type { Reading, Transcript } from "./transcript.ts";
 
 const LOST_WRITE = "the write got a 301 and was followed as a GET, so it probably had no effect; send it to url";
-const MORE_PAGES = "there is a next page; use pages";
+export const MORE_PAGES = "there is a next page; use pages";
 
 /** Makes a report of all but the body. It has not yet passed the gate. */
 export function describe(call: Transcript, login: Login | undefined, reading: Reading): Report {

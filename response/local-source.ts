@@ -38,7 +38,9 @@ export async function openLocalSource(path: string, plan: ResponsePlan): Promise
 	if (statSync(path).isDirectory()) return listFolder(path);
 	const type = new MIMEType(TYPE_OF_EXTENSION[extname(path).toLowerCase()] ?? "text/plain");
 	const known = { cut: false, notes: {}, isCompressed: false, path: encodeURIComponent(basename(path)) };
-	return decodeBody({ ...known, bytes: await readFile(path), type }, plan);
+	const body = await decodeBody({ ...known, bytes: await readFile(path), type }, plan);
+	// A table that turned out to hold JSON must not give an `each` its lines.
+	return body.format === "text" && /\.[ct]sv$/i.test(path) ? { ...body, format: "json" } : body;
 }
 
 /** The sorted list of a folder's files, at any depth. Hidden names and links are left out. */

@@ -24,7 +24,7 @@ export function findSource(url: string, cwd: string): Source {
 /** A model may write the path as it is, relative to the project too, or as a standard URL with its escapes. */
 function pathIn(url: string, cwd: string): string {
 	const typed = url.replace(/^file:(\/\/)?/i, "");
-	const withoutFragment = typed.replace(/#[^/]*$/, "");
+	const withoutFragment = typed.replace(/#[^/#]*$/, "");
 	const standard = /^file:(\/\/(localhost)?\/|\/(?!\/))/i.test(url) ? orUndefined(() => fileURLToPath(url)) : undefined;
 	const readings = [typed, withoutFragment, standard ?? orUndefined(() => decodeURIComponent(withoutFragment))];
 	const paths = readings.flatMap((reading) => (reading === undefined ? [] : resolve(cwd, reading)));
