@@ -458,3 +458,16 @@ describe("a call of the original design works", () => {
 		expect(read("downloads/archive.zip")).toBe("ok");
 	});
 });
+
+describe("each fault is told once", () => {
+	test("for a plain object as body, with the right form", async () => {
+		const { issues } = await refusal({ url: (await startServer()).url, body: { name: "Ada", age: 36, tags: [] } });
+		expect(issues).toMatchObject([{ path: "body", message: expect.stringContaining('{"type":"json","value"') }]);
+	});
+
+	test("for three uses of one faulty placeholder", async () => {
+		const body = { type: "json", value: { a: "{{2}}", b: "{{2}}", c: "x {{2}}" } };
+		const { issues } = await refusal({ url: (await startServer()).url, chain: [{ url: "/", body }] });
+		expect(issues).toMatchObject([{ message: expect.stringContaining("the first is 1") }]);
+	});
+});

@@ -1,5 +1,6 @@
 import { symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { pathToFileURL } from "node:url";
 import { beforeEach, describe, expect, test } from "vitest";
 import { reply, startServer } from "../../test-server.ts";
 import { call, cwd, read, refusal, useSettings, utf16, write } from "../support/harness.ts";
@@ -56,6 +57,67 @@ describe("a chain reads", () => {
 	});
 });
 
+describe("a call by itself reads", () => {
+	const bodyOf = async (url, response) => (await call({ url, response })).body;
+
+	test.each([
+		["a relative path", () => "file://my data/é 1.json"],
+		["a relative path with escapes", () => "file://my%20data/%C3%A9%201.json"],
+		["an absolute path", (path) => `file://${path}`],
+		["a standard URL", (path) => pathToFileURL(path).href],
+		["a URL with localhost", (path) => `file://localhost${pathToFileURL(path).pathname}`],
+		["a URL with one slash", (path) => `file:${pathToFileURL(path).pathname}`],
+	])("a file by %s", async (_form, urlOf) => {
+		expect(await bodyOf(urlOf(join(cwd, write("my data/é 1.json", "[7]"))))).toEqual({ json: [7] });
+	});
+
+	test("a name that looks escaped as it is written", async () => {
+		write("a b.txt", "with a space");
+		expect(await bodyOf(`file://${write("a%20b.txt", "as written")}`)).toEqual({ content: "as written" });
+	});
+
+	test("a file of a project that is reached through a link", async () => {
+		const link = join(scratchFolder(), "project");
+		symlinkSync(cwd, link);
+		const url = `file://${join(cwd, write("a.json", "[7]"))}`;
+		expect((await call({ url }, { cwd: link })).body).toEqual({ json: [7] });
+	});
+
+	test("a folder, and counts what it leaves out", async () => {
+		for (const name of ["index.html", ".htaccess", ".well-known/a"]) write(`site/${name}`, "x");
+		expect(await bodyOf("file://site")).toEqual({ json: ["index.html"], notice: expect.stringContaining("2 hidden") });
+	});
+
+	test("Windows-1252 with response.charset", async () => {
+		const url = `file://${write("a.txt", Buffer.from("K\xf6ln \x80", "latin1"))}`;
+		expect((await bodyOf(url, { charset: "windows-1252" })).content).toBe("Köln €");
+	});
+
+	test("the charset that an XML file declares", async () => {
+		const xml = Buffer.from('<?xml version="1.0" encoding="ISO-8859-1"?><a>Köln</a>', "latin1");
+		expect((await bodyOf(`file://${write("a.xml", xml)}`, { jq: ".a" })).json).toBe("Köln");
+	});
+
+	test("no hidden file by its escapes", async () => {
+		write(".env", "KEY=value");
+		expect((await refusal({ url: "file://%2Eenv" })).message).toContain("not hidden");
+	});
+});
+
+test("a folder as each counts the names that it leaves out", async () => {
+	for (const name of ["index.html", ".htaccess", ".well-known/a"]) write(`site/${name}`, "x");
+	expect((await call(forEachOf("site"))).results[0].body.notice).toContain("2 hidden");
+});
+
+test.each(["a.json", "a.jsonl", "a.txt"].flatMap((name) => ["", "\n"].map((text) => [name, text])))(
+	"%s with %j gives each no item",
+	async (name, text) => {
+		const rows = { url: api.url, each: "{{1}}", body: { type: "json", value: "{{item}}" } };
+		const { results } = await call({ url: `file://${write(name, text)}`, chain: [rows] });
+		expect([results[1], api.paths()]).toEqual([{ results: [] }, []]);
+	},
+);
+
 const outcomeOf = async (args) => (await call(args)).results.at(-1);
 const sendingText = (path) => ({
 	url: `file://${path}`,
@@ -82,6 +144,8 @@ describe("a file's value", () => {
 	test.each([
 		["a.json", '["a","b",]', "not valid JSON"],
 		["a.yaml", "- a\n- b\n", "jq filter"],
+		["a.jsonl", '"a"\n"b\n', "not valid JSON"],
+		["a.html", "<p>a</p>\n<p>b</p>\n", "HTML"],
 	])("is not taken for one item when %s holds %j", async (name, text, cause) => {
 		expect((await outcomeOf(forEachOf(write(name, text)))).error.message).toContain(cause);
 		expect(api.paths()).toEqual([]);

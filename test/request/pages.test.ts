@@ -263,6 +263,33 @@ describe("an empty leaf of next's object", () => {
 	});
 });
 
+describe("a POST's next body", () => {
+	const posting = (url, value, next) => ({ url, body: { type: "json", value }, pages: { ...pages, next } });
+
+	test("keeps a false that the filter spells out, and the whole list is saved", async () => {
+		const server = await startPages({ items: [1], end: "a" }, { items: [2], end: null });
+		const args = posting(server.url, { variables: { first: 1 } }, "{variables:{after:.end,archived:false}}");
+		await call({ ...args, response: items, download: { path: "list" } });
+		expect([read("list"), server.bodies()[1]]).toEqual([
+			"[1,2]\n",
+			{ variables: { first: 1, after: "a", archived: false } },
+		]);
+	});
+
+	test("is not guessed from a first page that gives both a cursor and a false, and nothing is saved", async () => {
+		const server = await startPages({ items: [1], end: "a", archived: false });
+		const args = posting(server.url, {}, "{variables:{after:.end,archived}}");
+		const { download, body } = await call({ ...args, response: items, download: { path: "list" } });
+		expect([download.saved, body.notice, files().includes("list")]).toEqual([false, NOT_COMPLETE, false]);
+	});
+
+	test("is the first with one page's changes, and none of the page before", async () => {
+		const server = await startPages({ cursor: { a: 1, b: 2 } }, { cursor: { a: 3 } }, { cursor: null });
+		await call(posting(server.url, { size: 5 }, "{cursor}"));
+		expect(server.bodies()).toEqual([{ size: 5 }, { size: 5, cursor: { a: 1, b: 2 } }, { size: 5, cursor: { a: 3 } }]);
+	});
+});
+
 describe("the end", () => {
 	test("is a 204 after the last page", async () => {
 		const server = await startPages({ items: [1] }, { items: [2] }, reply(undefined, {}, 204));

@@ -1,0 +1,361 @@
+// The type of a value and of an item, and how each is written in a body or a URL.
+import { join } from "node:path";
+import { beforeEach, describe, expect, test, vi } from "vitest";
+import { iterates } from "../../jobs/filter-form.ts";
+import { reply, replyJson } from "../../test-server.ts";
+import { keySecret } from "../support/fields.ts";
+import { startApi } from "../support/gates.ts";
+import { call, cwd, pairs, refusal, resultOrError, write } from "../support/harness.ts";
+
+const JSON_LINES = "application/x-ndjson";
+const asJson = (value) => ({ body: { type: "json", value } });
+const asText = (text, type) => ({ body: { type: "text", text }, headers: type && pairs(["Content-Type", type]) });
+const asRows = { each: "{{1}}", ...asJson("{{item}}") };
+
+let api: Awaited<ReturnType<typeof startApi>>;
+
+beforeEach(async () => {
+	api = await startApi();
+});
+
+const used = () => api.requests.filter(({ url }) => url !== "/value");
+const bodies = () => used().map(({ body }) => `${body}`);
+const targets = () => used().map(({ url }) => url);
+
+/** The result of a call that comes after one which got this value as JSON, or this handler's answer. */
+async function after(value, second, jq) {
+	api.routes["/value"] = typeof value === "function" ? value : replyJson(value);
+	const { results } = await call({ url: `${api.url}/value`, response: { jq }, chain: [{ url: "/use", ...second }] });
+	return results[1];
+}
+
+const bodiesAfter = (...args) => after(...args).then(bodies);
+
+/** Why that second call was not sent. */
+async function refusalAfter(...args) {
+	const { error } = await after(...args);
+	expect(used()).toEqual([]);
+	return error.message;
+}
+
+describe("several outputs", () => {
+	const records = [{ id: 1 }, { id: 2 }];
+
+	test.each([asJson({ ids: "{{1}}" }), asText("{{1}}"), { url: "/{{1.0}}" }])(
+		"are no value for %j, and the advice is [ ]",
+		async (second) => {
+			expect(await refusalAfter(records, second, ".[].id")).toContain("[ ]");
+		},
+	);
+
+	test("are no $prev", async () => {
+		expect((await after(records, { response: { jq: "$prev" } }, ".[].id")).body.jqError).toContain("[ ]");
+	});
+
+	test.each([0, 1, 2])("in [ ] are a list, for %i records", async (count) => {
+		const ids = [1, 2].slice(0, count);
+		expect(await bodiesAfter(records.slice(0, count), asJson("{{1}}"), "[.[].id]")).toEqual([JSON.stringify(ids)]);
+	});
+
+	test("of JSON Lines get advice that makes them one list", async () => {
+		const lines = reply('{"id":1}\n{"id":2}\n', JSON_LINES);
+		const [advice] = /\[\., inputs.*\]/.exec(await refusalAfter(lines, asJson("{{1}}"), ".id"));
+		expect(await bodiesAfter(lines, asJson("{{1}}"), advice.replace("…", ".id"))).toEqual(["[1,2]"]);
+	});
+});
+
+describe("one record that is a list", () => {
+	test.each([".rows[]", ".rows", "[.rows[]]"])("is one item by the filter %s", async (jq) => {
+		expect(await bodiesAfter({ rows: [["ada", 36]] }, asRows, jq)).toEqual(['["ada",36]']);
+	});
+
+	test.each([undefined, "."])("is one item of JSON Lines, with the filter %s", async (jq) => {
+		expect(await bodiesAfter(reply('["ada",36]\n', JSON_LINES), asRows, jq)).toEqual(['["ada",36]']);
+	});
+
+	test("is one item of an event stream", async () => {
+		const events = reply('data: ["ada",36]\n\n', "text/event-stream");
+		expect(await bodiesAfter(events, asRows, ".")).toEqual(['["ada",36]']);
+	});
+});
+
+describe("a filter's text", () => {
+	test.each([
+		".[]",
+		".rows[]?",
+		".rows []",
+		'.["rows"][]',
+		'."a b"[]',
+		"(.rows // [])[]",
+		".rows | .[] | [.id, .name]",
+		".rows[] | select(.ok) | .tags",
+		".rows[] | .seen = true | .tags",
+		".rows[] as $row | [$row.id]",
+		". as {rows: $rows} | $rows[]",
+		"to_entries[] | [.key, .value]",
+		"{row: .rows[]} | .row",
+		"if .rows then .rows[] else empty end",
+		"limit(5; .rows[])",
+		"range(.count) | [.]",
+		"foreach .rows[] as $row (0; . + 1; [., $row])",
+		"(reduce .rows[] as $row ([]; . + [$row]))[]",
+		"reduce .rows[] as $row ([]; . + [$row]) | .[]",
+		".rows[.wanted[]]",
+		"(.open, .closed) | select(length > 0)",
+		'select(.tags[] == "a") | .ids',
+		".. | arrays",
+		"recurse | arrays",
+		"paths",
+		"path(.rows[])",
+		"tostream",
+		"combinations",
+		'scan("(a)(b)")',
+		'match("a"; "g") | [.offset]',
+		"def rows: .rows[]; rows",
+		".reduce[] # reduce",
+	])("%s gives an output for each record", (filter) => {
+		expect(iterates(filter)).toBe(true);
+	});
+
+	test.each([
+		".",
+		".rows // []",
+		".rows[0]",
+		".rows[1:]",
+		".paths",
+		"[.rows[] | .id]",
+		"[.a, .b]",
+		"map(.tags[])",
+		"{a: .a, b: .b} | .a",
+		"{paths: .a, range} | .paths",
+		"[paths]",
+		"first(.rows[])",
+		"if .rows then .rows else [] end",
+		"if . then[] else .rows end",
+		"select(any(.rows[]; .ok)) | .rows",
+		".rows | sort_by(.a, .b)",
+		".rows | map(select(.id | IN(1, 2)))",
+		"del(.rows[] | select(.old)) | .rows",
+		".rows[].seen = true | .rows",
+		"(.rows[] | select(.ok)).seen |= true | .rows",
+		".rows | .[] |= ascii_downcase",
+		"reduce .rows[] as $row ([]; . + [$row])",
+		"reduce (.rows[] | .tags[]) as [$a, $b] ([]; . + [$a])",
+		". as [$first, $second] | $first",
+		". as {a: $a, b: $b} | $a + $b",
+		'.text | split(",")',
+		'.text | split("[]") # .[]',
+		'map("\\(.tags | join(", "))")',
+	])("%s gives one output", (filter) => {
+		expect(iterates(filter)).toBe(false);
+	});
+});
+
+describe("a reply that is sent on", () => {
+	test.each([
+		['{"a": 1}\n{"a": 2}\n', JSON_LINES],
+		['{"a": 1}\n', JSON_LINES],
+		["id\n1\n2\n", "text/csv"],
+		["1\n2\n", "text/csv"],
+		["1\n2\n", "text/plain"],
+	])("in a text body is its text, for %j as %s", async (text, type) => {
+		expect(await bodiesAfter(reply(text, type), asText("{{1}}"))).toEqual([text]);
+	});
+
+	test.each([
+		["1.10", "text/plain", '"1.10"'],
+		["true", "text/plain", '"true"'],
+		["1.10", "application/json", "1.10"],
+		["", JSON_LINES, "[]"],
+		['{"a":1}\n', JSON_LINES, '[{"a":1}]'],
+		['{"a":1}\n{"a":2}\n', JSON_LINES, '[{"a":1},{"a":2}]'],
+	])("in JSON, for %j as %s, is %s", async (text, type, json) => {
+		expect(await bodiesAfter(reply(text, type), asJson({ v: "{{1}}" }))).toEqual([`{"v":${json}}`]);
+	});
+
+	test("as each is refused if it is a web page", async () => {
+		expect(await refusalAfter(reply("<html>Log in</html>", "text/html"), asRows)).toContain("HTML");
+	});
+});
+
+describe("a typed item", () => {
+	const rows = (each, more) => resultOrError({ url: `${api.url}/use`, each, ...more });
+
+	test.each([{ id: 7 }, '{"id":7}'])("gives the fields of %j, with their types", async (item) => {
+		await rows([item], asJson({ n: "{{item.id}}" }));
+		expect(bodies()).toEqual(['{"n":7}']);
+	});
+
+	test("that holds JSON stays a string if no field is taken", async () => {
+		await rows(['{"id":7}'], asJson({ n: "{{item}}" }));
+		expect(JSON.parse(bodies()[0])).toEqual({ n: '{"id":7}' });
+	});
+
+	test("that is no object, where a field is taken, is refused before any row", async () => {
+		const { error } = await rows([{ id: 7 }, "8"], asJson({ n: "{{item.id}}" }));
+		expect([error.issues[0].path, bodies()]).toEqual(["each[1]", []]);
+	});
+
+	test("may be empty", async () => {
+		await rows(["", "a"], asJson({ n: "{{item}}" }));
+		expect(bodies()).toEqual(['{"n":""}', '{"n":"a"}']);
+	});
+
+	test("may have spaces in a field's name", async () => {
+		await rows([{ "First Name": "Ada" }], { url: `${api.url}/{{item.First Name}}`, ...asJson("{{item.First Name}}") });
+		expect([targets(), bodies()]).toEqual([["/Ada"], ['"Ada"']]);
+	});
+
+	test("is the whole body as JSON text, and a string is then that text", async () => {
+		await rows([{ id: 7 }, '{"id": 9007199254740993}', "[]"], { body: { type: "json", text: "{{item}}" } });
+		expect(bodies()).toEqual(['{"id":7}', '{"id": 9007199254740993}', "[]"]);
+	});
+
+	test("that is no JSON is not sent as JSON text", async () => {
+		const { results } = await rows(["Ada"], { body: { type: "json", text: "{{item}}" } });
+		expect([results[0].error.message, bodies()]).toEqual([expect.stringContaining("is not JSON"), []]);
+	});
+});
+
+describe("a null", () => {
+	test.each([asJson({ note: "{{item.note}}" }), { body: { type: "json", text: '{"note":"{{item.note}}"}' } }])(
+		"field stays null in %j",
+		async (body) => {
+			const notes = [{ note: null }, { note: "a" }];
+			expect(await bodiesAfter(notes, { each: "{{1}}", ...body })).toEqual(['{"note":null}', '{"note":"a"}']);
+		},
+	);
+
+	test.each([
+		asJson({ note: "see {{1.note}}" }),
+		asJson({ "{{1.note}}": 1 }),
+		asText("{{1.note}}"),
+		{ query: pairs(["note", "{{1.note}}"]) },
+	])("field is refused in %j", async (second) => {
+		expect(await refusalAfter({ note: null }, second)).toContain("is null");
+	});
+
+	test("output is refused in JSON too", async () => {
+		expect(await refusalAfter({}, asJson({ note: "{{1}}" }), ".note")).toContain("is null");
+	});
+
+	test("is not made of a field that is missing", async () => {
+		expect(await refusalAfter({}, asJson({ note: "{{1.note}}" }))).toContain("is missing");
+	});
+});
+
+describe("in a URL", () => {
+	describe.each([{ url: "/use?ids={{1}}" }, { query: pairs(["ids", "{{1}}"]) }])("the query of %j", (second) => {
+		test.each([[[]], [[1]], [[1, 2]], [{ a: 1 }]])("does not take %j", async (value) => {
+			expect(await refusalAfter(value, second)).toContain("a list or an object");
+		});
+	});
+
+	test("a typed item keeps its escapes, and a lone % is escaped", async () => {
+		await call({ url: `${api.url}/{{item}}?q={{item}}`, method: "PUT", each: ["fix%2Flogin", "100%"] });
+		expect(targets()).toEqual(["/fix%2Flogin?q=fix%2Flogin", "/100%25?q=100%25"]);
+	});
+
+	test.each([
+		["{{1}}", ".[0] | @uri", undefined],
+		["{{1}}", '@uri "\\(.[0])" # as one segment', undefined],
+		["{{item}}", ".[] | @uri", "{{1}}"],
+		["{{item}}", "map(@uri)", "{{1}}"],
+	])("%s from %s is escaped once", async (placeholder, jq, each) => {
+		await after(["fix/login"], { url: `/${placeholder}`, query: pairs(["q", placeholder]), each }, jq);
+		expect(targets()).toEqual(["/fix%2Flogin?q=fix%2Flogin"]);
+	});
+
+	test("any other value is text, though it looks escaped", async () => {
+		await after("fix%2Flogin", { url: "/{{1}}" });
+		expect(targets()).toEqual(["/fix%252Flogin"]);
+	});
+
+	test("@uri does not let a value climb", async () => {
+		expect(await refusalAfter("../admin", { url: "/users/{{1}}" }, "@uri")).toContain("..");
+	});
+
+	test.each(["%2e%2e%2fprivate.txt", "a%2f..%2f..%2fprivate.txt", "\t../private.txt", "%2eenv"])(
+		"of a file, %j cannot lead to another folder or a hidden name",
+		async (value) => {
+			for (const name of ["in/a/b", "in/.env", "private.txt"]) write(name, "text");
+			const url = `file://${join(cwd, "in")}/{{1}}`;
+			expect(await refusalAfter(value, { url })).toContain("{{1}}");
+		},
+	);
+});
+
+describe("a text body that is labelled", () => {
+	const ODD = 'R&D<1x "a"';
+
+	test.each(["text/xml", "application/soap+xml; charset=utf-8"])("%s escapes a value", async (type) => {
+		expect(await bodiesAfter(ODD, asText("<a>{{1}}</a>", type))).toEqual(["<a>R&amp;D&lt;1x &quot;a&quot;</a>"]);
+	});
+
+	test("XML escapes a secret", async () => {
+		vi.stubEnv("PI_HTTP_KEY", "R&D<1x-password");
+		await call({ url: api.url, secrets: keySecret, ...asText("<pw>{{key}}</pw>", "text/xml") });
+		expect(bodies()).toEqual(["<pw>R&amp;D&lt;1x-password</pw>"]);
+	});
+
+	test("XML takes a value that is the whole body as it is", async () => {
+		expect(await bodiesAfter("<a>&amp;</a>", asText("{{1}}", "text/xml"))).toEqual(["<a>&amp;</a>"]);
+	});
+
+	describe.each([
+		["json", '{"a":"{{1}}"}', "application/json"],
+		["form", "a={{1}}", "application/x-www-form-urlencoded"],
+	])("%s", (ownType, text, type) => {
+		test("takes a value that needs no escaping", async () => {
+			expect(await bodiesAfter("Ada", asText(text, type))).toEqual([text.replace("{{1}}", "Ada")]);
+		});
+
+		test("refuses any other, and names the type of body to use", async () => {
+			expect(await refusalAfter(ODD, asText(text, type))).toContain(`type "${ownType}"`);
+		});
+	});
+
+	test("a form takes the escapes of @uri", async () => {
+		const form = asText("a={{1}}", "application/x-www-form-urlencoded");
+		expect(await bodiesAfter("a&b", form, "@uri")).toEqual(["a=a%26b"]);
+	});
+
+	test("a form refuses a value of which @uri escaped only a part", async () => {
+		const form = asText("a={{1}}", "application/x-www-form-urlencoded");
+		expect(await refusalAfter(["a&admin=1", "b"], form, ".[0] + (.[1] | @uri)")).toContain('type "form"');
+	});
+});
+
+test.each(["json", "text"])("a %s body is filled beside a string of 20 MB", async (type) => {
+	const text = `{"a":"{{item}}","b":"${"x".repeat(10e6)}${"\\n".repeat(5e6)}"}`;
+	await call({ url: api.url, each: ["7"], headers: pairs(["Content-Type", "application/json"]), body: { type, text } });
+	expect(bodies()[0] === text.replace("{{item}}", "7")).toBe(true);
+});
+
+test.each([{ response: { jq: ". == $prev" } }, { expect: ". == $prev" }])(
+	"$prev in a first call, as in %j, is refused with the advice to use a chain",
+	async (fields) => {
+		expect((await refusal({ url: api.url, ...fields })).message).toContain("both calls in a chain");
+	},
+);
+
+describe("the value of an each of replies of 1 MiB", () => {
+	async function lengthOf(count, jq) {
+		api.routes["/value"] = replyJson("x".repeat(2 ** 20 - 2));
+		const rows = { url: `${api.url}/value?{{item}}`, each: Array(count).fill("a"), response: { jq } };
+		const { last, failed, results } = await call({ ...rows, chain: [{ url: "/use", ...asJson("{{1}}") }] });
+		return (last ?? failed?.[0] ?? results[1]).error?.message ?? JSON.parse(api.sentTo("/use").body).length;
+	}
+
+	test("is whole up to 32 MiB", async () => {
+		expect(await lengthOf(32)).toBe(32);
+	});
+
+	test("is refused past that, with the limit and the remedy", async () => {
+		expect(await lengthOf(64)).toMatch(/32 MiB.*jq filter/);
+	});
+
+	test("counts only what a filter leaves", async () => {
+		expect(await lengthOf(40, "length")).toBe(40);
+	});
+});
