@@ -1,6 +1,6 @@
+import type { Walk } from "./rule.ts";
 import type { Element, Node } from "./tree.ts";
 import { closest, HOLDS, hasContent, isAllCode } from "./tree.ts";
-import type { Walk } from "./walk.ts";
 import { EMPHASIS } from "./writer.ts";
 
 /** Each level of a list or quotation indents every line in it. */

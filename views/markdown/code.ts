@@ -1,12 +1,12 @@
 import { unescape as percentDecode } from "node:querystring";
 import { backticksFor } from "./escape.ts";
 import { describeField } from "./forms.ts";
-import type { Links } from "./links.ts";
 import { isAnchor } from "./links.ts";
 import { formulaOf, scriptMarks } from "./math.ts";
+import type { Walk } from "./rule.ts";
 import type { Element, Node } from "./tree.ts";
 import { BLOCKS, collapse, FIELDS, HOLDS, hasContent, isUnshown, PREFORMATTED, TRAITS, textOf } from "./tree.ts";
-import type { Walk } from "./walk.ts";
+import type { Links } from "./urls.ts";
 import { DELETED, HIDDEN, linkTo } from "./writer.ts";
 
 /** Stands at each end of struck-out code. The parser removes the page's own NULs. */

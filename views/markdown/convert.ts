@@ -1,6 +1,5 @@
 import { FLATTENED } from "./blocks.ts";
 import { withinLimits } from "./limits.ts";
-import { linksOf } from "./links.ts";
 import { isTexScript } from "./math.ts";
 import { parse } from "./parse.ts";
 import { sectionOf } from "./section.ts";
@@ -8,10 +7,11 @@ import { NO_SUCH_SECTION, selectSection } from "./select.ts";
 import { applySheets } from "./style.ts";
 import type { Node } from "./tree.ts";
 import { collapse, find, HEADINGS, hasContent, isUnshown, textOf } from "./tree.ts";
-import { Walk } from "./walk.ts";
+import { linksOf } from "./urls.ts";
+import { PageWalk } from "./walk.ts";
 import { Writer } from "./writer.ts";
 
-export type Page = ReturnType<typeof readPage>;
+type Page = ReturnType<typeof readPage>;
 
 /** A page with more text than this says something without its scripts. */
 const MAX_SHELL_LENGTH = 300;
@@ -59,8 +59,8 @@ export function toMarkdown(html: string, url: string, fragment = ""): { markdown
 }
 
 function convert(page: Page, nodes: Node[], isShown: (id: string) => boolean): { markdown: string; notices: string[] } {
-	let walk = new Walk(page, nodes, isShown, false);
-	if (!walk.hasBody && walk.leftOut.size > 0) walk = new Walk(page, nodes, isShown, true);
+	let walk = new PageWalk(page, nodes, isShown, false);
+	if (!walk.hasBody && walk.leftOut.size > 0) walk = new PageWalk(page, nodes, isShown, true);
 	if (page.isFlattened) walk.notices.add(FLATTENED);
 	if (walk.hasRepeats) walk.leftOut.add("repeated links");
 	if (walk.leftOut.size > 0) walk.notices.add(`Left out: ${[...walk.leftOut].join(", ")}.`);

@@ -1,7 +1,7 @@
-import type { Links } from "./links.ts";
+import type { Walk } from "./rule.ts";
 import type { Element } from "./tree.ts";
 import { closest, collapse, HOLDS, isUnshown, textOf } from "./tree.ts";
-import type { Walk } from "./walk.ts";
+import type { Links } from "./urls.ts";
 
 const FLAGS = ["checked", "multiple", "required", "readonly", "disabled"];
 const SETTINGS = ["min", "max", "accept", "form", "formmethod", "formenctype"];

@@ -1,8 +1,8 @@
 import { isGutter, writeCode } from "./code.ts";
 import { bareIconOf, isFilled } from "./notes.ts";
+import type { Rule, Walk } from "./rule.ts";
 import type { Element, Node } from "./tree.ts";
 import { collapse, find, HOLDS, hasContent, PREFORMATTED, ROWS, textOf } from "./tree.ts";
-import type { Rule, Walk } from "./walk.ts";
 
 type Grid = (Element | undefined)[][];
 

@@ -1,24 +1,20 @@
 import { writeEmphasis, writeHeading, writeIndented } from "./blocks.ts";
 import { writeCode } from "./code.ts";
-import type { Page } from "./convert.ts";
 import { writeField, writeForm } from "./forms.ts";
 import { writeEmbedded, writeImage, writeLink } from "./links.ts";
 import { formulaOf, isFormulaWrapper, scriptMarks, spacesAround } from "./math.ts";
 import { noteOf } from "./notes.ts";
+import type { PageFacts, Rule, Walk } from "./rule.ts";
 import { isHidden, surroundingKind } from "./style.ts";
 import { writeLooseCell, writeTable } from "./tables.ts";
 import type { Element, Node } from "./tree.ts";
 import { BLOCKS, EMBEDDED, FIELDS, HEADINGS, hasContent, isUnshown, PREFORMATTED, ROWS, TRAITS } from "./tree.ts";
 import { DELETED, HIDDEN, STRONG, Writer } from "./writer.ts";
 
-/** How one kind of element is written. */
-export type Rule = (walk: Walk, element: Element, next?: Node) => void;
-
 /** One pass over a page's tree, which writes each element by its rule. */
-export class Walk {
-	readonly page: Page;
-	readonly links: Page["links"];
-	/** Whether a link to this place in the page needs no target. */
+export class PageWalk implements Walk {
+	readonly page: PageFacts;
+	readonly links: PageFacts["links"];
 	readonly isShown: (id: string) => boolean;
 	readonly keepsSurroundings: boolean;
 	out = new Writer();
@@ -27,7 +23,6 @@ export class Walk {
 	leftOut = new Set<string>();
 	/** The abbreviations that have been spelled out. */
 	explained = new Set<string>();
-	/** Whether anything but headings was written. */
 	hasBody = false;
 	hasRepeats = false;
 	/** The target that each link's text was last given with. */
@@ -35,7 +30,7 @@ export class Walk {
 	#documents = new Set<string>();
 	indents = 0;
 
-	constructor(page: Page, nodes: Node[], isShown: (id: string) => boolean, keepsSurroundings: boolean) {
+	constructor(page: PageFacts, nodes: Node[], isShown: (id: string) => boolean, keepsSurroundings: boolean) {
 		this.page = page;
 		this.links = page.links;
 		this.isShown = isShown;
@@ -58,7 +53,6 @@ export class Walk {
 		this.out.endParagraph();
 	}
 
-	/** Writes text that is no page text, such as a form's field, as a word of its own. */
 	word(text: string | undefined) {
 		if (!text) return;
 		this.hasBody = true;
@@ -83,7 +77,6 @@ export class Walk {
 		return isRepeat;
 	}
 
-	/** Writes an element by a rule, and adds what its style and attributes say. */
 	styled(element: Element, rule: Rule, next?: Node) {
 		if (!element.traits) return rule(this, element, next);
 		const { out } = this;
