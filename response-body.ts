@@ -53,8 +53,10 @@ export class ResponseReader {
 
 		record.phase = "body";
 		const contentType = headerValue(headers, "content-type") ?? "";
-		if (eventTest && isSuccess(status) && (plan.maxEvents || STREAM_TYPE.test(contentType)))
-			return { record, ...(await (await loadEvents()).watchEvents(response, contentType, eventTest, plan.maxEvents)) };
+		if (eventTest && isSuccess(status) && (plan.maxEvents || STREAM_TYPE.test(contentType))) {
+			const { watchEvents } = await loadEvents();
+			return { record, ...(await watchEvents(response, contentType, eventTest, signal, plan.maxEvents)) };
+		}
 		const spool = new Spool(Math.min(Number(headerValue(headers, "content-length")), plan.maxBytes ?? Infinity));
 		try {
 			const { failure, ...known } = await collect(response, plan, spool, signal);

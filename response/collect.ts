@@ -53,7 +53,7 @@ export async function collect(
 
 	try {
 		waitBrieflyIfFull();
-		for await (const chunk of decompress(response, plan.decompress, onPlainText)) {
+		for await (const chunk of decompress(response, plan.decompress, signal, onPlainText)) {
 			if (isStream) keepTail(record, chunk);
 			const eventsEnd = endOfEvents?.(chunk);
 			const taken = chunk.subarray(0, Math.min(eventsEnd ?? chunk.length, limit - record.decodedBytes));

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { pipeline, Readable, type Transform } from "node:stream";
+import { addAbortSignal, pipeline, Readable, type Transform } from "node:stream";
 import {
 	brotliDecompressSync,
 	createBrotliDecompress,
@@ -53,6 +53,7 @@ export function codingsOf({ headers }: ResponseHead, header: "content-encoding" 
 export function decompress(
 	{ record, body }: HopResponse,
 	undoContentCoding: boolean,
+	signal: AbortSignal,
 	onPlainText?: (coding: string) => void,
 ): AsyncIterable<Buffer> {
 	const { head } = record;
@@ -64,7 +65,7 @@ export function decompress(
 		throw new Fault("HTTP_RESPONSE_FAILED", `the body has over ${MAX_CODINGS} stacked content codings`);
 	}
 	const knownLength = codings.length === 1 ? Number(headerValue(head.headers, "content-length")) : Number.NaN;
-	return codings.reduce((source, coding) => decode(source, coding, knownLength, onPlainText), body);
+	return codings.reduce((source, coding) => decode(source, coding, knownLength, signal, onPlainText), body);
 }
 
 /** Stops a decompression bomb where no size limit applies, as in a download. Call it after each chunk. */
@@ -107,6 +108,7 @@ async function* decode(
 	source: AsyncIterable<Buffer>,
 	coding: Coding,
 	knownLength: number,
+	signal: AbortSignal,
 	onPlainText: ((coding: string) => void) | undefined,
 ): AsyncGenerator<Buffer> {
 	let sourceFailure: unknown;
@@ -141,10 +143,13 @@ async function* decode(
 			const chunkSize = start.length < 2048 ? 32 * 1024 : 1024 * 1024;
 			// With room for two chunks, the next is decoded while this one is hashed and written.
 			const decoder = DECODERS[coding]({ chunkSize, readableHighWaterMark: chunkSize * 2 }, start);
+			// Bytes that have arrived can take minutes to decode to nothing, so the reader gets no chance to stop them.
+			addAbortSignal(signal, decoder);
 			const input = joinWaiting(fromStart());
 			yield* pipeline(coding === "zstd" ? wholeZstdFrames(input) : input, decoder, () => {});
 		}
 	} catch (cause) {
+		signal.throwIfAborted();
 		const message = `cannot decode the ${coding} body, which is cut or corrupt: ${messageOf(cause)}`;
 		throw sourceFailure ?? new Fault("HTTP_RESPONSE_FAILED", message, { cause });
 	}

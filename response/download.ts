@@ -37,7 +37,7 @@ export async function saveDownload(
 	if (!decodes) checkSize(Number(headerValue(record.head.headers, "content-length")), plan);
 
 	async function* chunks() {
-		for await (const chunk of decompress(response, decodes)) {
+		for await (const chunk of decompress(response, decodes, signal)) {
 			record.decodedBytes += chunk.length;
 			if (plan.maxBytes === undefined) refuseBomb(record);
 			yield chunk;

@@ -55,6 +55,7 @@ export async function watchEvents(
 	response: HopResponse,
 	contentType: string,
 	test: EventTest,
+	signal: AbortSignal,
 	maxEvents = Number.POSITIVE_INFINITY,
 ): Promise<{ body: Body; failure?: unknown }> {
 	const split = eventSplitter(contentType);
@@ -72,7 +73,7 @@ export async function watchEvents(
 		return index >= 0 || left === 0;
 	};
 	try {
-		for await (const chunk of decompress(response, true)) {
+		for await (const chunk of decompress(response, true, signal)) {
 			response.record.decodedBytes += chunk.length;
 			keepTail(response.record, chunk);
 			sinceEvent += chunk.length;

@@ -190,6 +190,18 @@ describe("a stated limit is met in bounded memory by", () => {
 	});
 });
 
+test.each([
+	["a body", {}],
+	["a download", { download: { path: "file" }, transfer: { decompress: true } }],
+	["events", { poll: { until: ".done" }, response: { maxEvents: 5 } }],
+])("a timeout ends the decoding of what has already arrived of %s", async (_what, fields) => {
+	// All of it arrives at once, and it takes many minutes to decode to nothing.
+	const halfAMillionEmptyMembers = gzipSync(Buffer.alloc(500_000 * gzipSync("").length, gzipSync("")));
+	const body = gzipSync(Buffer.concat(Array(2000).fill(halfAMillionEmptyMembers)));
+	const { url } = await startServer(reply(body, { "content-encoding": "gzip, gzip, gzip" }));
+	expect((await failure({ url, timeoutMs: 300, ...fields })).code).toBe("HTTP_TIMEOUT");
+});
+
 test("a body that is not being read is not received without limit", async () => {
 	// A gzip member of nothing, a hundred times over: quick to send and slow to decode, so the reading lags behind.
 	const slowToDecode = gzipSync(Buffer.concat(Array(100).fill(gzipSync(""))));
