@@ -10,7 +10,8 @@ import { RowValues, valueOfReply } from "./call-value.ts";
 import { checkJob } from "./check.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
 import { credentialSources } from "./credentials.ts";
-import { itemsOf, labelsOf, usesInItems } from "./items.ts";
+import { valuesReadByFilters } from "./filter-inputs.ts";
+import { itemsOf, labelsOf, standInsOf, usesInItems } from "./items.ts";
 import { withLateSecretsHidden } from "./late-secrets.ts";
 import { outline, type TypedCall } from "./outline.ts";
 import { prepare, refused } from "./prepare.ts";
@@ -118,26 +119,22 @@ export class Chain {
 		refusal?: unknown,
 	) {
 		const { each: _, ...given } = call.given;
-		const { signal, jobSecrets } = this.#context;
+		const { signal } = this.#context;
 		const request = refusal ? refused(given, refusal) : await prepare(given, values, this.#context);
-		const inVariables = [
-			filterNaming("prev", given) && this.#values.at(-1),
-			filterNaming("item", given) && values.item,
-		];
 		const role = {
 			onProgress: this.#progress.listener,
 			row,
 			givesCredential,
 			consents,
 			isBrief: row !== undefined || !isLast,
-			standIns: inVariables.flatMap((source) => source?.standIns ?? []),
+			standIns: valuesReadByFilters(call).flatMap((name) => values.traitsOf(name).standIns ?? []),
 		};
-		return this.#sender.send(request, values, role, async ({ report, handover: { output } }) => {
+		return this.#sender.send(request, values, role, async ({ report, handover: { output, standIns } }) => {
 			const { course, item, body } = report;
 			const entry: Entry = {
 				course,
 				item,
-				secretsKnown: jobSecrets.hiddenCount,
+				standIns: [...standIns, ...(values.item ? standInsOf(values.item) : [])],
 				outcome: await toOutcome(report, this.#audience, true),
 				redactions: body?.notes.redactions ?? 0,
 				bodyBytes: output?.data.length ?? 0,

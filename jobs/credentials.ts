@@ -1,21 +1,27 @@
 // A value is a secret if a call sends it as a credential, though nobody has declared it.
 import type { Use } from "../input/placeholders.ts";
+import { valuesReadByFilters } from "./filter-inputs.ts";
 import { usesInItems } from "./items.ts";
 import type { TypedCall } from "./outline.ts";
 
 const KEY_OR_TOKEN =
-	/(api|access|subscription|auth|app|application|functions?|master|admin)[-_]?key|token|secret|authorization|^x-auth$/i;
-const NO_CREDENTIAL = /idempoten|pag(e|ing|ination)|next|continu|cursor|sync/i;
+	/(api|access|subscription|auth|app|application|functions?|master|admin)[-_]?key|token|secret|passw|authorization|^x-auth$/i;
+const PAGING_OR_IDEMPOTENCY =
+	/(^|[-_])(next|(next)?page|paging|pagination|continu[a-z]*|cursor|sync|idempoten[a-z]*)[-_]?token$/i;
 
 export const isCredential = ({ spot, header = "" }: Use) =>
-	spot === "credential" || spot === "cookie" || (KEY_OR_TOKEN.test(header) && !NO_CREDENTIAL.test(header));
+	spot === "credential" || spot === "cookie" || (KEY_OR_TOKEN.test(header) && !PAGING_OR_IDEMPOTENCY.test(header));
 
-/** The indexes of the calls whose value a later call sends as a credential. */
+/** The indexes of the calls whose value a later call sends as a credential, or filters into one. */
 export function credentialSources(calls: TypedCall[]): Set<number> {
-	const uses = calls.flatMap(({ given, uses, position }) =>
-		uses
-			.filter(isCredential)
-			.flatMap((use) => (use.name === "item" ? usesInItems(given.each ?? [], position.isChain) : use)),
-	);
-	return new Set(uses.map(({ name }) => Number(name) - 1));
+	const sources = new Set<number>();
+	for (const call of calls.toReversed()) {
+		const { given, uses, position } = call;
+		const inItems = usesInItems(given.each ?? [], position.isChain).map(({ name }) => name);
+		const sent = uses.filter(isCredential).map(({ name }) => name);
+		const filtered = sources.has(position.index) ? valuesReadByFilters(call) : [];
+		for (const name of [...sent, ...filtered].flatMap((each) => (each === "item" ? inItems : each)))
+			sources.add(Number(name) - 1);
+	}
+	return sources;
 }

@@ -56,8 +56,13 @@ export function itemsOf(typed: TypedItem[], values: Values, takesFields: boolean
 	return items;
 }
 
+const WITHHELD = "{{item}}";
+
+/** What the labels of an item may hold in place of secrets. */
+export const standInsOf = ({ isWithheld, standIns = [] }: Item) => (isWithheld ? [WITHHELD] : standIns);
+
 export function labelsOf({ value, isWithheld }: Item): ItemLabels {
-	if (isWithheld) return { whole: '"{{item}}"', brief: '"{{item}}"' };
+	if (isWithheld) return { whole: `"${WITHHELD}"`, brief: `"${WITHHELD}"` };
 	const brief = isJsonObject(value) ? Object.fromEntries(Object.entries(value).slice(0, 1)) : value;
 	return { whole: JSON.stringify(value), brief: JSON.stringify(brief) };
 }

@@ -23,17 +23,20 @@ export function visitOf(session: Session, given: HttpInput, sources: Sources, is
 	const hidden: string[] = [];
 	for (const use of met.filter(({ filling }) => filling)) {
 		const value = textOf(use.filling?.value);
-		// A later call would read such a value as a placeholder, so a server could name a secret.
-		if (/[{}\\]/.test(value))
+		if (mayChangePlaceholders(value, use))
 			issues.add(
 				use.path,
-				`${asWritten(use)} has a brace or a backslash, which a session cannot keep; capture it instead`,
+				`${asWritten(use)} would read as part of a placeholder, which a session cannot keep; capture it instead`,
 			);
 		if (values.traitsOf(use.name).isWithheld || (isCredential(use) && values.isFromResponse(use.name)))
 			hidden.push(value);
 	}
 	return new Visit(session, { ...input, secrets }, hidden);
 }
+
+/** A later call fills what the session has kept, so a server must not be able to name a secret in it, or to escape one. */
+const mayChangePlaceholders = (value: string, { before, after }: Use) =>
+	value.includes("{{") || (/[{}\\]/.test(value) && (/[{}]$/.test(before) || after.startsWith("{")));
 
 function declarationsOf(session: string | undefined, { declared: { own }, earlier, loaded }: Sources): SecretInput[] {
 	const isCaptured = (name: string) => own.some((each) => each.name === name && each.capture);

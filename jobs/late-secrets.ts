@@ -5,7 +5,7 @@ import type { Entry } from "./result.ts";
 
 /** Gives the entries with all of the job's secrets hidden. */
 export async function withLateSecretsHidden(entries: Entry[], secrets: Secret[]): Promise<Entry[]> {
-	if (entries.every(({ secretsKnown }) => secretsKnown === secrets.length)) return entries;
+	if (secrets.length === 0) return entries;
 	const redactor = new Redactor(secrets);
 	// As in a saved body, plain values stay, since one such as "status" would change the result's own words.
 	const hide = async (json: string) =>
@@ -20,8 +20,13 @@ export async function withLateSecretsHidden(entries: Entry[], secrets: Secret[])
 			textBySize: await hideText(textBySize),
 			request: redactor.redactFields(request),
 		};
-		const redactions = entry.redactions + (notes.redactions ?? 0);
-		hidden.push({ ...entry, outcome: { ...entry.outcome, ...outcome }, item: await hideText(entry.item), redactions });
+		hidden.push({
+			...entry,
+			outcome: { ...entry.outcome, ...outcome },
+			item: await hideText(entry.item),
+			redactions: entry.redactions + (notes.redactions ?? 0),
+			standIns: [...entry.standIns, ...redactor.standIns],
+		});
 	}
 	return hidden;
 }

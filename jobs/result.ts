@@ -27,8 +27,8 @@ export interface Entry {
 	isViewed: boolean;
 	/** How many values were hidden in its body. */
 	redactions: number;
-	/** How many values its job was hiding when it ended. */
-	secretsKnown: number;
+	/** What its result may hold in place of secrets. */
+	standIns: string[];
 }
 
 /** One call: its request, or its rows. */
@@ -169,8 +169,9 @@ async function save(pieces: string[], entries: Entry[], cwd: string): Promise<st
 	const data = Buffer.allocUnsafe(sizeOf(pieces));
 	pieces.reduce((offset, piece) => offset + data.write(piece, offset), 0);
 	const redactions = entries.reduce((sum, entry) => sum + entry.redactions, 0) || undefined;
+	const standIns = [...new Set(entries.flatMap((entry) => entry.standIns))];
 	const { path, saveError } = await new SavedBodies(cwd, { origin: "", url: "" }).write(
-		{ data, format: "json", cut: false, notes: { redactions } },
+		{ data, format: "json", cut: false, standIns, notes: { redactions } },
 		"path",
 	);
 	return JSON.stringify(path ? { resultFile: withNearPaths({ path, bytes: data.length }, cwd) } : { saveError }).slice(

@@ -3,10 +3,14 @@ import type { Handover } from "../request/finish.ts";
 import type { Report } from "../request/report.ts";
 import { Call } from "../request.ts";
 import type { Host } from "../request-types.ts";
+import type { LoadedSecret } from "../secrets/load.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { JobContext } from "./context.ts";
 import type { Ready } from "./prepare.ts";
 import type { Values } from "./values.ts";
+
+/** A file that goes as base64 is no token, and later replies may well hold parts of it. */
+const isUpload = ({ declaration, binding }: LoadedSecret) => declaration.encoding !== undefined && !binding;
 
 /** Sends the requests of one job, and passes the secrets of each on to the next. */
 export class Sender {
@@ -51,12 +55,13 @@ export class Sender {
 	}
 
 	#usualRole(values: Values): Role {
+		const { jobSecrets } = this.#context;
 		return {
 			isBrief: false,
 			givesCredential: false,
 			consents: new Set(),
 			waitedMs: this.#waitedMs,
-			toHide: this.#context.jobSecrets.latestHidden,
+			toHide: values.item ? jobSecrets.latestHidden : jobSecrets.allHidden,
 			standIns: [],
 			variablesFor: (filter) => values.variablesFor(filter),
 			// The job keeps its place in the queue until it ends.
@@ -66,10 +71,11 @@ export class Sender {
 		};
 	}
 
-	#noteSent({ sent, apiSecrets, loaded }: Ready): void {
+	#noteSent({ sent, apiSecrets, loaded, visit }: Ready): void {
 		this.hasSent = true;
+		this.sentValues.push(...(visit?.keptSecrets ?? []));
 		// Every row may take a new credential from a reply, and the client's tables are slow to build, so those wait.
-		for (const secret of [...sent, ...apiSecrets])
+		for (const secret of [...sent, ...apiSecrets].filter((each) => !isUpload(each)))
 			if (loaded.includes(secret)) this.#context.sentTokens.add(secret.toHide);
 			else this.sentValues.push(...secret.toHide);
 	}

@@ -52,7 +52,7 @@ export interface Role {
 	waitedMs: number;
 	/** What the job hides so far. A value such as `{{1}}` can carry any of it into this request. */
 	toHide: Secret[];
-	/** The stand-ins for secrets that `$prev` and `$item` may hold. */
+	/** The stand-ins for secrets that its filters may get from earlier calls. */
 	standIns: string[];
 	notice?: string | undefined;
 	variablesFor(filter: string): Record<string, unknown>;

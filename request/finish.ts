@@ -22,6 +22,8 @@ export interface Handover {
 	output: Body | undefined;
 	captured: LoadedSecret[];
 	toHide: Secret[];
+	/** What the gate has put into its report in place of secrets. */
+	standIns: string[];
 }
 
 /** The end of a call, in order: capture, give up the place in the queue, judge and view the reply, pass the gate. */
@@ -42,11 +44,11 @@ export async function finish(given: Transcript, keeper: Keeper): Promise<{ repor
 	const saved = isToSave && (await saveOutput(reply, viewed, download, keeper.withFileLock, signal));
 	const call = { ...given, reply: { ...reply, body, ...saved } };
 
-	const report = gateFields(describe(call, login, reading), secrecy);
-	return {
-		report: plan ? await gateBodies(report, reading.viewed, call, plan, secrecy) : report,
-		handover: { output: reading.viewed?.output, captured: login?.secrets ?? [], toHide: secrecy.toHide },
-	};
+	const fields = gateFields(describe(call, login, reading), secrecy);
+	const report = plan ? await gateBodies(fields, reading.viewed, call, plan, secrecy) : fields;
+	const { toHide, redactor } = secrecy;
+	const standIns = [...redactor.standIns];
+	return { report, handover: { output: reading.viewed?.output, captured: login?.secrets ?? [], toHide, standIns } };
 }
 
 /** With no `scope` the reply failed or is partial, and is neither judged nor viewed. */
@@ -54,7 +56,7 @@ async function read(
 	body: Body | undefined,
 	{ response }: CallPlan,
 	scope: ViewScope | undefined,
-	{ context, role, reply }: Transcript,
+	{ context, reply }: Transcript,
 	{ redactor }: Secrecy,
 ): Promise<Reading> {
 	if (!scope || reply.isUnfiltered) return { viewed: await applyViews(body, response) };
@@ -65,6 +67,6 @@ async function read(
 	// The views were written for a success, so a failure that was foreseen is shown as it came.
 	const isForeseen = verdict && (isErrorStatus || (isFailure && verdict.holds)) && !namesStatus(response.filter);
 	const secretsIn = (each: Body) => redactor.spellingsIn(each, context.signal);
-	const viewed = await applyViews(body, response, isForeseen ? undefined : { ...scope, secretsIn }, role.standIns);
+	const viewed = await applyViews(body, response, isForeseen ? undefined : { ...scope, secretsIn });
 	return { viewed: viewed && { ...viewed, errors }, verdict, isFailure };
 }

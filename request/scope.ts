@@ -29,6 +29,7 @@ export function scopeOf(
 		redirectFragment: hop.url.fragment,
 		status: head.status,
 		variables,
+		standIns: role.standIns,
 		isAsText: response.mode === "text",
 		signal,
 	};
@@ -46,6 +47,7 @@ export function scopeOfReply(
 		url: plan.source.about.url ?? "",
 		status: undefined,
 		variables: async (filter) => role.variablesFor(filter),
+		standIns: role.standIns,
 		isAsText: plan.response.mode === "text",
 		signal,
 	};

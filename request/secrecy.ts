@@ -4,6 +4,7 @@ import { captureRequestsOf } from "../input/schema.ts";
 import type { Secret } from "../secrets/needles.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { basicCredential, fromWire } from "../support/headers.ts";
+import { HIDDEN } from "../support/stand-ins.ts";
 import type { Login } from "./capture.ts";
 import { PROXY_VARIABLES } from "./failure.ts";
 import type { CallPlan } from "./plan/call.ts";
@@ -44,16 +45,13 @@ export const redactorOf = (request: Request, toHide = toHideIn(request)) =>
 /** The secrets of the request and of its job, and the other credentials that it sent or got. */
 function toHideIn({ context, visit, plan, toHide, role }: Request): Secret[] {
 	const cookies = [...(visit?.before?.cookies ?? []), ...(visit?.newCookies ?? [])];
-	const unnamed = [
-		...basicCredentialsIn(plan),
-		...proxyCredentials(context.settings.proxy),
-		...(visit?.before?.hidden ?? []),
-	];
+	const unnamed = [...basicCredentialsIn(plan), ...proxyCredentials(context.settings.proxy)];
 	return [
 		...toHide,
 		...role.toHide,
 		...context.oauthTokens.secrets.flatMap((token) => token.toHide),
-		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
+		...(visit?.keptSecrets ?? []),
+		...unnamed.map((value) => ({ name: "", value, label: HIDDEN })),
 		...cookies.map(({ name, value }) => ({
 			name: "",
 			value: fromWire(value).replace(/^"(.*)"$/, "$1"),

@@ -25,20 +25,16 @@ export interface Viewed {
 	isUnwanted: boolean;
 }
 
-/**
- * `scope` is left out for a reply on which no view runs. A view with no body runs, to say so. `standIns` are those that
- * a filter's variables may hold.
- */
+/** `scope` is left out for a reply on which no view runs. A view with no body runs, to say so. */
 export async function applyViews(
 	body: Body | undefined,
 	{ views, download }: ResponsePlan,
 	scope?: ViewScope,
-	standIns: string[] = [],
 ): Promise<Viewed | undefined> {
 	if (!body && !(scope && views.length > 0)) return undefined;
 	const source = body ?? NO_BODY;
 	if (!scope) return { source, output: source, isUnwanted: views.length > 0 };
-	const inOutput = [...(source.standIns ?? []), ...standIns];
+	const inOutput = [...(source.standIns ?? []), ...(scope.standIns ?? [])];
 	let output = source;
 	for (const view of views) {
 		try {

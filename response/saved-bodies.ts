@@ -76,7 +76,7 @@ export const holdsText = ({ path }: SavedBody, text: string) => readFileSync(pat
 export function refuseRedactedUpload(typedPath: string): void {
 	const path = realTarget(typedPath);
 	const { notes, standIns } = isNamedAsSavedBody(path) ? readAbout(aboutPathOf(path)) : {};
-	if (notes?.redactions || standIns?.length)
+	if (standIns?.length ?? notes?.redactions)
 		throw new Error(`${typedPath} is a saved body in which secrets were hidden; use download to get its true bytes`);
 }
 

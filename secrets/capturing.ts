@@ -34,10 +34,11 @@ export async function captureAll(
 	if (status !== undefined && status >= 400)
 		return { secrets, remarks: { captureError: `not run: the status is ${status}` } };
 	const errors: string[] = [];
+	const standIns = [...(response.body?.standIns ?? []), ...(response.scope.standIns ?? [])];
 	for (const { name, filter } of requests) {
 		try {
 			const found = await findString(filter, response);
-			const [label] = standInsIn(found, response.body?.standIns);
+			const [label] = standInsIn(found, standIns);
 			if (label) throw new Error(`the saved body has ${label} in the value's place, so the request must be made again`);
 			const value = checkSecret(found);
 			secrets.push(capturedSecret(name, value, owner));

@@ -2,7 +2,7 @@ import type { LoadedSecret } from "./load.ts";
 import type { Secret } from "./needles.ts";
 import type { Capture, Owner } from "./store.ts";
 
-/** One for each call of a chain. An `each` whose cookie or password changes with every row would otherwise slow down. */
+/** One for each call of a chain. With no limit, an `each` whose password changes with every row would slow down. */
 const MOST_VALUES_OF_A_NAME = 21;
 
 /** What a job knows of secrets: those that it has loaded, and all that it must hide. */
@@ -51,13 +51,9 @@ export class JobSecrets {
 		}
 	}
 
-	/** What each request hides, beside its own. */
+	/** What a row of an `each` hides, beside its own. The rest is hidden in its result when the job ends. */
 	get latestHidden(): Secret[] {
 		return [...this.#hiddenByLabel.values()].flat();
-	}
-
-	get hiddenCount(): number {
-		return this.#hidden.size;
 	}
 
 	get allHidden(): Secret[] {

@@ -1,5 +1,6 @@
 // Decides what is hidden of a secret, and where. The table in docs/secrets.md has the same rules.
 import { unescape as percentDecode } from "node:querystring";
+import { base64FormsOf } from "../support/base64.ts";
 import { isCredentialName } from "../support/credentials.ts";
 import { orUndefined } from "../support/errors.ts";
 import { jsonEscape } from "../support/text.ts";
@@ -60,7 +61,8 @@ function kindOf(value: string, isCaptured = false): Needle["kind"] {
 	return value.length < TOKEN_LENGTH || isStructured || isId ? "opaque" : "token";
 }
 
-export const isToken = (value: string) => kindOf(value) === "token";
+/** Whether the value is a token, or has one inside it, as a webhook's URL does. */
+export const holdsToken = (value: string) => needlesOf({ name: "", value }).some(({ kind }) => kind === "token");
 
 export function needlesOf({
 	name,
@@ -147,20 +149,12 @@ function encodingsOf(text: string): Omit<Needle, "label" | "kind">[] {
 		{ text, form: "characters", random },
 		{ text: utf16.toString("latin1"), form: "bytes" },
 		{ text: utf16.swap16().toString("latin1"), form: "bytes" },
-		// The number of bytes before the value decides which of three forms its base64 takes.
-		...[0, 1, 2].map((shift) => {
-			const digits = Buffer.concat([Buffer.alloc(shift), bytes]).toString("base64");
-			const bits = (shift + bytes.length) * 8;
-			const first = Math.ceil((shift * 8) / 6);
-			const digitAt = (byte: number) => ((shift + byte) * 8) / 6 - first;
-			return {
-				text: digits.slice(first, Math.floor(bits / 6)),
-				form: "base64" as const,
-				random: randomBytes.map(([start, end]): Range => [Math.ceil(digitAt(start)), Math.floor(digitAt(end))]),
-				sharesFirstDigit: shift > 0,
-				sharesLastDigit: bits % 6 > 0,
-			};
-		}),
+		...base64FormsOf(bytes).map(({ digits, digitAt, ...edges }) => ({
+			text: digits,
+			form: "base64" as const,
+			random: randomBytes.map(([start, end]): Range => [Math.ceil(digitAt(start)), Math.floor(digitAt(end))]),
+			...edges,
+		})),
 	];
 }
 

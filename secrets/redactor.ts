@@ -24,11 +24,9 @@ function findersOf(needles: Needle[]): Finders {
 }
 
 /** A value that outlives the call that loaded it: a capture, with the values before it, or a token that was sent. */
-interface Lasting {
-	name: string;
+interface Lasting extends Omit<Secret, "value"> {
 	value?: string | undefined;
 	earlier?: string[];
-	label?: string | undefined;
 }
 
 // Finders are slow to build, and one call after another has the same secrets.
@@ -39,13 +37,15 @@ const findersOfSecrets = new Map<string, Finders>();
  * A plain capture, such as a word or an email address, is hidden only in the calls that load it. In other calls the
  * same text is more likely ordinary data.
  */
-const needlesOfLasting = ({ name, value, earlier = [], label }: Lasting) =>
+const needlesOfLasting = ({ value, earlier = [], ...secret }: Lasting) =>
 	[...(value ? [value] : []), ...earlier]
-		.flatMap((each) => needlesOf({ name, value: each, label, isCaptured: true }))
+		.flatMap((each) => needlesOf({ isCaptured: true, ...secret, value: each }))
 		.filter(({ kind }) => kind !== "plain");
 
 /** Puts a label, such as `{{name}}`, in place of every secret that it knows. */
 export class Redactor {
+	/** The labels that it has put in so far. */
+	readonly standIns = new Set<string>();
 	readonly #finders: Finders;
 	/** Each body is redacted once, so that it is also written once. */
 	readonly #redacted = new Map<Body, { shown: Body; saved: Body }>();
@@ -73,7 +73,10 @@ export class Redactor {
 		const matches: Match[] = [];
 		for (const [kind, finder] of this.#finders)
 			if (!keepsPlain || kind !== "plain") for (const match of finder.find(bytes, true)) if (match) matches.push(match);
-		return matches.length === 0 ? text : replace(bytes, merge(matches)).toString();
+		if (matches.length === 0) return text;
+		const merged = merge(matches);
+		for (const label of newLabelsIn(bytes, merged)) this.use(label);
+		return replace(bytes, merged).toString();
 	}
 
 	/**
@@ -99,6 +102,7 @@ export class Redactor {
 		const saved = await hide(body, inFile, signal);
 		const both = { saved, shown: others.length === 0 ? saved : await hide(body, [...inFile, ...others], signal) };
 		this.#redacted.set(body, both);
+		for (const label of both.shown.standIns ?? []) this.use(label);
 		return both;
 	}
 
@@ -108,6 +112,12 @@ export class Redactor {
 		return [...new Set(matches.map(({ start, end }) => body.data.toString("utf8", start, end)))];
 	}
 
+	/** Counts a label among its stand-ins, and gives it back. The gate hides some headers by their name alone. */
+	use(label: string): string {
+		this.standIns.add(label);
+		return label;
+	}
+
 	async #search({ data, cut }: Body, signal: AbortSignal | undefined): Promise<Record<Kind, Match[]>> {
 		const found: Record<Kind, Match[]> = { whole: [], runs: [], plain: [] };
 		for (const [kind, finder] of this.#finders) await gather(finder.find(data, !cut), signal, found[kind]);
@@ -115,14 +125,18 @@ export class Redactor {
 	}
 }
 
+/** A label also matches itself. That may be a server's own text, and hides nothing. */
+const newLabelsIn = (bytes: Buffer, matches: Match[]) =>
+	matches.flatMap(({ start, end, label }) =>
+		label === "" || bytes.toString("latin1", start, end).replaceAll("\\", "") === label ? [] : label,
+	);
+
 /** Gives the body itself when nothing changes. */
 async function hide(body: Body, found: Match[], signal: AbortSignal | undefined): Promise<Body> {
 	if (found.length === 0) return body;
 	const { data, notes } = body;
 	let matches = merge(found);
-	const isNew = ({ start, end, label }: Match) =>
-		label !== "" && data.toString("latin1", start, end).replaceAll("\\", "") !== label;
-	const labels = matches.filter(isNew).map(({ label }) => label);
+	const labels = newLabelsIn(data, matches);
 	const count = labels.length;
 	const survey =
 		count > 0 &&

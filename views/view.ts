@@ -9,6 +9,8 @@ export interface ViewScope {
 	status: number | undefined;
 	/** What a filter gets as `$status` and the like. */
 	variables(filter: string): Promise<Record<string, unknown>>;
+	/** The stand-ins for secrets that a filter may get from earlier calls, as in `$prev`. */
+	standIns?: string[];
 	/** The secrets in a body. A view must not cut one apart, since the gate could not find its halves. */
 	secretsIn?: ((body: Body) => Promise<string[]>) | undefined;
 	/** In mode `text`, a filter gets XML, YAML or CSV as one string. */

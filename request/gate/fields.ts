@@ -2,6 +2,7 @@
 // gates a report's fields, and body.ts its bodies. A secret that a job learns of late is hidden by `jobs/late-secrets.ts`.
 import type { Pair } from "../../request-types.ts";
 import { isCredentialName, REDACTED } from "../../support/credentials.ts";
+import { HIDDEN } from "../../support/stand-ins.ts";
 import { clip, clipNotices } from "../../support/text.ts";
 import { withoutQuery } from "../../support/url.ts";
 import type { Report } from "../report.ts";
@@ -40,7 +41,7 @@ function gateItem(json: string, { hasFailed, course }: Report, { redactor }: Sec
 }
 
 /** Hides the headers that may hold a credential which has no name. Those that the call asks for by name stay. */
-function gateHeaders({ result, error, asked }: Report, { withholdsReply, hidesCookies }: Secrecy): void {
+function gateHeaders({ result, error, asked }: Report, { withholdsReply, hidesCookies, redactor }: Secrecy): void {
 	const isAskedFor = ({ name }: Pair) => Array.isArray(asked.headers) && asked.headers.includes(name);
 	if (result?.headers && withholdsReply) {
 		result.headersOmitted = result.headers.filter((header) => !isAskedFor(header)).length;
@@ -50,9 +51,10 @@ function gateHeaders({ result, error, asked }: Report, { withholdsReply, hidesCo
 	for (const header of result?.headers ?? []) {
 		if (!hidesCookies || header.name !== "set-cookie" || isAskedFor(header)) continue;
 		const [, name = "", value, attributes] = /^([^=;]*=)?([^;]*)(.*)/s.exec(header.value) ?? [];
-		if (value) header.value = `${name}[hidden]${showsAttributes ? attributes : ""}`;
+		if (value) header.value = `${name}${redactor.use(HIDDEN)}${showsAttributes ? attributes : ""}`;
 	}
-	for (const header of result?.request?.headers ?? []) if (isCredentialName(header.name)) header.value = REDACTED;
+	for (const header of result?.request?.headers ?? [])
+		if (isCredentialName(header.name)) header.value = redactor.use(REDACTED);
 }
 
 /** During a login, the server may have put a token in any URL that it sent us to. */

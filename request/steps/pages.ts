@@ -8,6 +8,7 @@ import { isAbort, messageOf } from "../../support/errors.ts";
 import { fromWire, headerValues, isSuccess } from "../../support/headers.ts";
 import type { AnsweredHop, Hop } from "../../support/hop.ts";
 import { MAX_BODY_BYTES } from "../../support/limits.ts";
+import { hiddenTextRefusal, standInsIn } from "../../support/stand-ins.ts";
 import { joinNotices } from "../../support/text.ts";
 import { parseUrl } from "../../support/url.ts";
 import { parametersIn } from "../../support/writes.ts";
@@ -150,6 +151,8 @@ class Walk {
 			filter === undefined
 				? nextLink(links)
 				: readNext((await runFilter(filter, body, scope)).output, this.#plan.body !== undefined);
+		const [standIn] = standInsIn(JSON.stringify(next ?? ""), scope.standIns);
+		if (standIn) throw new Error(`the next request ${hiddenTextRefusal(standIn)}`);
 		if (typeof next === "string") {
 			this.#base = this.#follow(next, asked, record);
 			return this.#base;

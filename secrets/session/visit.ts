@@ -1,7 +1,9 @@
 import { mergeCookies } from "../../cookie-store.ts";
 import { keyOf, type StoredCookie } from "../../cookies/netscape-file.ts";
 import type { HttpInput } from "../../input/schema.ts";
+import { HIDDEN } from "../../support/stand-ins.ts";
 import { jsonEscape } from "../../support/text.ts";
+import type { Secret } from "../needles.ts";
 import type { SessionState } from "../session-file.ts";
 import { credentialsIn, hasCookies, overlay, toKeep } from "./kept-input.ts";
 import type { Session } from "./session.ts";
@@ -34,6 +36,11 @@ export class Visit {
 	/** Whether the call gave new credentials that the session did not take. Later writes would then act as the old user. */
 	get isNewAuthRefused(): boolean {
 		return this.#isAuthRejected || this.#changesAuth(this.#session.state);
+	}
+
+	/** The values of earlier jobs that the session sends as credentials. */
+	get keptSecrets(): Secret[] {
+		return (this.before?.hidden ?? []).map((value) => ({ name: "", value, label: HIDDEN }));
 	}
 
 	authUses(secretName: string): boolean {

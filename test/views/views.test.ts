@@ -147,7 +147,7 @@ describe("a view that fails or is not run", () => {
 	});
 
 	test("on a saved body gives its shape, and not its content", async () => {
-		const { sourcePath } = (await call({ url: await serve(list), ...post, response: { jq: "length" } })).body;
+		const { sourcePath } = (await call({ url: await serve(list), ...post, response: { jq: "empty" } })).body;
 		const { body } = await call({ url: `file://${sourcePath}`, response: { jq: ".users" } });
 		expect([body.jqError, body.shape, body.json]).toEqual([expect.any(String), expect.any(String), undefined]);
 	});
