@@ -9,11 +9,12 @@ import type { HttpInput } from "./input/schema.ts";
 import type { FileLock } from "./request-types.ts";
 import { writePrivateFile } from "./support/atomic-file.ts";
 import { Fault, messageOf } from "./support/errors.ts";
+import { checkPathToWrite, isSameFile, realTarget } from "./support/file-names.ts";
 import { fromWire, headerValue, headerValues, isNamed } from "./support/headers.ts";
 import type { Hop, WireHeader } from "./support/hop.ts";
 import type { Issues } from "./support/issues.ts";
 import { lazy } from "./support/lazy.ts";
-import { checkWritable, realTarget, refuseShellPath } from "./support/local-file.ts";
+import { checkWritable } from "./support/local-file.ts";
 import { lock } from "./support/process-lock.ts";
 import { bareHost, isLoopback } from "./support/url.ts";
 
@@ -72,13 +73,13 @@ export class CookieStore {
 		const filePath = file && realTarget(resolve(cwd, file));
 		const target = jarPath && realTarget(resolve(cwd, jarPath));
 		this.jarPath = target;
-		this.#fileIsJar = filePath === target;
+		this.#fileIsJar = !!filePath && !!target && isSameFile(filePath, target);
 		if (filePath && (!this.#fileIsJar || existsSync(filePath))) {
 			this.#fromFile = issues.attempt("cookies.file", () => readCookieFile(filePath)) ?? [];
 		}
 		if (!jarPath || !target) return;
 		issues.attempt("cookies.jarPath", () => {
-			refuseShellPath(jarPath);
+			checkPathToWrite(jarPath);
 			checkWritable(target);
 			if (!this.#fileIsJar && existsSync(target)) this.#jarAtStart = readCookieFile(target);
 		});

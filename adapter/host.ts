@@ -1,7 +1,8 @@
 import { join } from "node:path";
 import * as pi from "@mariozechner/pi-coding-agent";
 import type { Host, Shell, ShrinkImage } from "../request-types.ts";
-
+import { orUndefined } from "../support/errors.ts";
+import { SYSTEM_SHELL } from "../support/system.ts";
 import { askInPi } from "./question.ts";
 
 type Resized = { data: string; mimeType: string; width: number; height: number } | null;
@@ -20,7 +21,9 @@ export const settingsPath = join(pi.getAgentDir(), "pi-http.json");
 /** Pi's shell, by the user's own `shellPath`. A project's is ignored, since it would see every secret's command. */
 function shell(): Shell {
 	const userFolder = pi.getAgentDir();
-	const config = pi.getShellConfig(pi.SettingsManager.create(userFolder, userFolder).getShellPath());
+	const chosen = pi.SettingsManager.create(userFolder, userFolder).getShellPath();
+	// Pi looks for bash, and throws on a Windows machine that has none.
+	const config = chosen ? pi.getShellConfig(chosen) : (orUndefined(pi.getShellConfig) ?? SYSTEM_SHELL);
 	// Only Pi 1.x has this name, and only it passes commands by the environment.
 	return { ...config, commandVariable: (pi as { SHELL_COMMAND_ENV_VAR?: string }).SHELL_COMMAND_ENV_VAR };
 }

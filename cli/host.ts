@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { FileLock, Host } from "../request-types.ts";
+import { SYSTEM_SHELL } from "../support/system.ts";
 
 /** The settings file in Pi's folder, so that all front ends share the same settings. */
 export function defaultSettingsPath(): string {
@@ -15,11 +16,7 @@ export function hostOutsidePi(given: Pick<Host, "via" | "cwd" | "settingsPath" |
 		lastWrites.set(path, write);
 		return write.finally(() => lastWrites.get(path) === write && lastWrites.delete(path));
 	};
-	const shell =
-		process.platform === "win32"
-			? { shell: "powershell.exe", args: ["-NoProfile", "-Command"] }
-			: { shell: "/bin/sh", args: ["-c"] };
-	return { ...given, withFileLock, shell: () => shell };
+	return { ...given, withFileLock, shell: () => SYSTEM_SHELL };
 }
 
 /** A signal aborts the calls in place of ending the process, so that they can remove their temporary files. */

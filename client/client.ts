@@ -16,7 +16,7 @@ import { orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { isFileUrl } from "../support/url.ts";
 import { Answers } from "./answers.ts";
-import { checkConfinement } from "./confinement.ts";
+import { checkConfinement, checkShare } from "./confinement.ts";
 import { logFor } from "./log.ts";
 import { checkOwnFiles } from "./own-files.ts";
 import { Queue } from "./queue.ts";
@@ -87,6 +87,7 @@ export class Client {
 			log: settings.log ? logFor(host) : undefined,
 			sentTokens: this.#sentTokens,
 			checkFile(path, access) {
+				if (host.isConfined) checkShare(path, host, settings);
 				checkOwnFiles(path, access, host, settings);
 				if (host.isConfined) checkConfinement(path, access, host, settings);
 			},

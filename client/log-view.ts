@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { formatMs, inertLine } from "../output/screen-text.ts";
 import type { LogEntry } from "../request-types.ts";
 import { codeOf, orUndefined } from "../support/errors.ts";
-import { realTarget } from "../support/local-file.ts";
+import { isSameFile } from "../support/file-names.ts";
 import { memoized } from "../support/memoized.ts";
 import { logPaths } from "./log.ts";
 
@@ -13,7 +13,7 @@ type Line = LogEntry & { time: string; via: string; project: string };
 /** The project's latest requests, a line each, the newest last. */
 export function latestRequests(cwd: string, settingsPath: string): string {
 	const { current, older } = logPaths(settingsPath);
-	const isOurs = memoized((project: string) => realTarget(project) === realTarget(cwd));
+	const isOurs = memoized((project: string) => isSameFile(project, cwd));
 	const requests = new Map<string, Line>();
 	for (const line of newestFirst([current, older])) {
 		if (requests.size === REQUESTS_SHOWN) break;

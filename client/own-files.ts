@@ -1,7 +1,7 @@
 // The files by which the user limits and reviews the tool. No call in any front end may get round them.
 import { resolve } from "node:path";
 import type { Host, Settings } from "../request-types.ts";
-import { realTarget } from "../support/local-file.ts";
+import { isSameFile, takesPlaceOf } from "../support/file-names.ts";
 import { logPaths } from "./log.ts";
 
 /** Throws with the reason if a call may not use this file. */
@@ -11,8 +11,9 @@ export function checkOwnFiles(
 	{ cwd, settingsPath }: Host,
 	{ apis }: Settings,
 ): void {
-	const path = realTarget(resolve(cwd, typed));
-	const is = (other: string | undefined) => other !== undefined && realTarget(other) === path;
+	const path = resolve(cwd, typed);
+	const reaches = access === "write" ? takesPlaceOf : isSameFile;
+	const is = (other: string | undefined) => other !== undefined && reaches(other, path);
 	// They may hold an API's credentials, and a secret's command could run any program.
 	if (is(settingsPath))
 		throw new Error(`${typed} holds the user's settings, and is never ${access === "write" ? "written" : "read"}`);

@@ -1,6 +1,7 @@
-import { sep } from "node:path";
+import { isAbsolute } from "node:path";
 import type { Report } from "../request/report.ts";
 import type { BodyResult, DownloadResult, HttpResult } from "../request-types.ts";
+import { namesBelow, startsAsInShell } from "../support/file-names.ts";
 import { clip } from "../support/text.ts";
 import { compactValues } from "../views/json/compact.ts";
 import { mayBeJson } from "../views/survey.ts";
@@ -74,12 +75,13 @@ function minimalBody(body: BodyResult, isEmbedded: boolean, isCut: boolean): Bod
 }
 
 export function withNearPaths<Fields extends object>(fields: Fields, cwd: string): Fields {
-	const start = cwd.endsWith(sep) ? cwd : cwd + sep;
 	const near = { ...fields } as Record<string, string | undefined>;
 	for (const name in near) {
 		const path = name === "path" || name.endsWith("Path") ? near[name] : undefined;
-		// One that starts with ~ or $ would be refused when it is given back.
-		if (path?.startsWith(start)) near[name] = path.slice(start.length).replace(/^[~$]/, "./$&");
+		// Windows takes forward slashes too, and they need no escape in JSON or in a shell.
+		const rest = path && isAbsolute(path) && namesBelow(cwd, path)?.join("/");
+		// Without ./ such a path would be refused when it is given back.
+		if (rest) near[name] = startsAsInShell(rest) ? `./${rest}` : rest;
 	}
 	return near as Fields;
 }

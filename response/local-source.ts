@@ -1,11 +1,11 @@
 // A file or a folder of the project, as a file:// call reads it.
 import { readdirSync, statSync } from "node:fs";
 import { readFile } from "node:fs/promises";
-import { basename, extname, isAbsolute, join, relative, sep } from "node:path";
+import { basename, extname, join } from "node:path";
 import { MIMEType } from "node:util";
 import { Fault } from "../support/errors.ts";
+import { namesBelow, realNamesBelow } from "../support/file-names.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
-import { realTarget } from "../support/local-file.ts";
 import type { Body } from "../views/body.ts";
 import type { ResponsePlan } from "./plan.ts";
 import { decodeBody } from "./text.ts";
@@ -23,10 +23,9 @@ const TYPE_OF_EXTENSION: Record<string, string> = {
 
 /** Hidden files, such as .env, are where credentials are kept, so they are refused. */
 export function findLocalSource(path: string, cwd: string): { path: string; size: number } {
-	const isShown = (rest: string) => !isAbsolute(rest) && !rest.split(sep).some((name) => name.startsWith("."));
 	// The project may be reached through a link, and the path may be written with it or without.
-	const [typed, real] = [relative(cwd, path), relative(realTarget(cwd), realTarget(path))];
-	if (!isShown(real) || (typed.split(sep)[0] !== ".." && !isAbsolute(typed) && !isShown(typed)))
+	const [typed = [], real] = [namesBelow(cwd, path), realNamesBelow(cwd, path)];
+	if (!real || [...typed, ...real].some((name) => name.startsWith(".")))
 		throw new Error("file:// takes a saved body, or a file or folder of the project that is not hidden");
 	const stats = statSync(path, { throwIfNoEntry: false });
 	if (!stats?.isFile() && !stats?.isDirectory()) throw new Error(`${path} is not a file or a folder`);

@@ -5,8 +5,9 @@ import { basename, dirname, join } from "node:path";
 import type { BodyNotes } from "../request-types.ts";
 import { writePrivateFile } from "../support/atomic-file.ts";
 import { codeOf, messageOf } from "../support/errors.ts";
+import { foldName, realTarget } from "../support/file-names.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
-import { realTarget, statRegularFile } from "../support/local-file.ts";
+import { statRegularFile } from "../support/local-file.ts";
 import { isResultFile, saveResultFile } from "../support/results-folder.ts";
 import { likelyStandIns, standInsIn } from "../support/stand-ins.ts";
 import { joinNotices } from "../support/text.ts";
@@ -46,14 +47,13 @@ export interface SavedBody {
 }
 
 const aboutPathOf = (path: string) =>
-	join(dirname(path), basename(path).replace(/^http-body-([^.]*).*/, "http-about-$1.json"));
+	join(dirname(path), foldName(basename(path)).replace(/^http-body-([^.]*).*/, "http-about-$1.json"));
 
-export const isNamedAsSavedBody = (path: string) => basename(path).startsWith(PREFIX);
+export const isNamedAsSavedBody = (path: string) => foldName(basename(path)).startsWith(PREFIX);
 
 /** Throws unless the file is one that the tool saved. */
 export function findSavedBody(path: string, cwd: string): SavedBody {
-	if (!isResultFile(cwd, path, basename(path)))
-		throw new Error(`${path} is not a body.path or body.sourcePath that this tool saved`);
+	if (!isResultFile(cwd, path)) throw new Error(`${path} is not a body.path or body.sourcePath that this tool saved`);
 	// Redaction and transcoding can leave a saved body larger than the one that was read.
 	const { size } = statRegularFile(path);
 	if (size > MAX_BODY_BYTES) throw new Error("the saved body is over the limit of 32 MiB");

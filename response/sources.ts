@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { orUndefined } from "../support/errors.ts";
+import { isOnOtherShare } from "../support/file-names.ts";
 import type { Body } from "../views/body.ts";
 import { findLocalSource, openLocalSource } from "./local-source.ts";
 import type { ResponsePlan } from "./plan.ts";
@@ -16,6 +17,7 @@ export interface Source extends SavedBody {
 /** Throws with the reason if the URL names nothing that may be read. */
 export function findSource(url: string, cwd: string): Source {
 	const path = pathIn(url.trim(), cwd);
+	if (isOnOtherShare(path, [cwd])) throw new Error("file:// reads nothing from another machine");
 	return isNamedAsSavedBody(path)
 		? findSavedBody(path, cwd)
 		: { ...findLocalSource(path, cwd), about: {}, isLocal: true };
@@ -28,7 +30,7 @@ function pathIn(url: string, cwd: string): string {
 	const standard = /^file:(\/\/(localhost)?\/|\/(?!\/))/i.test(url) ? orUndefined(() => fileURLToPath(url)) : undefined;
 	const readings = [typed, withoutFragment, standard ?? orUndefined(() => decodeURIComponent(withoutFragment))];
 	const paths = readings.flatMap((reading) => (reading === undefined ? [] : resolve(cwd, reading)));
-	return paths.find(existsSync) ?? standard ?? resolve(cwd, typed);
+	return paths.find((path) => !isOnOtherShare(path, [cwd]) && existsSync(path)) ?? standard ?? resolve(cwd, typed);
 }
 
 export const openSource = (source: Source, plan: ResponsePlan): Promise<Body> =>

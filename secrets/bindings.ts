@@ -1,19 +1,21 @@
 import { resolve } from "node:path";
 import type { HttpInput } from "../input/schema.ts";
 import type { RequestUrl, UserSecret } from "../request-types.ts";
+import { isSameFile } from "../support/file-names.ts";
 import { headerValue } from "../support/headers.ts";
 import { coversSite } from "../support/host-rules.ts";
-import { realTarget } from "../support/local-file.ts";
 import { isUnderBase } from "../support/paths.ts";
+import { isSameVariable } from "../support/system.ts";
 import { bareHost, isLoopback } from "../support/url.ts";
 import type { Source } from "./sources.ts";
 
 /** The user's secret that has this source. Naming its variable or its file does not get round its hosts. */
 export function bindingOf({ env, file }: Source, secrets: UserSecret[], cwd: string): UserSecret | undefined {
-	const isSameFile = (bound: UserSecret) =>
-		file && bound.file ? realTarget(resolve(cwd, file)) === realTarget(bound.file) : file === bound.file;
-	const isSameSource = (bound: UserSecret) =>
-		!bound.command && isSameFile(bound) && (env === bound.env || (file !== undefined && !(env && bound.env)));
+	const isSameSource = (bound: UserSecret) => {
+		if (file && bound.file)
+			return isSameFile(resolve(cwd, file), bound.file) && (!env || !bound.env || env === bound.env);
+		return !file && !bound.file && !!env && !!bound.env && isSameVariable(env, bound.env);
+	};
 	return secrets.find(isSameSource);
 }
 

@@ -5,6 +5,7 @@ import { resolve } from "node:path";
 import { refuseRedactedUpload } from "../response/saved-bodies.ts";
 import { MAX_BODY_BYTES } from "../support/limits.ts";
 import { readUserFile, statRegularFile } from "../support/local-file.ts";
+import { readVariable } from "../support/system.ts";
 
 const MIN_LENGTH = 4;
 export const MAX_LENGTH = 64 * 1024;
@@ -52,7 +53,7 @@ export function definitionsOf(env: string, cwd: string): Source[] {
 }
 
 function valueIn({ env, file }: Source & { env: string }, cwd: string): string | undefined {
-	if (!file) return Object.hasOwn(process.env, env) ? process.env[env] : undefined;
+	if (!file) return readVariable(env);
 	const path = resolve(cwd, file);
 	const text = readUserFile(path, MAX_FILE_BYTES).toString();
 	if (!env) return text.trim();

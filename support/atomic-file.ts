@@ -116,11 +116,18 @@ export function writeSmallPrivateFile(path: string, text: string): void {
 /** On Windows a virus scanner or an indexer opens each new file for a moment, and it cannot be renamed meanwhile. */
 const mayBeHeld = (error: unknown) => /^(EPERM|EACCES|EBUSY)$/.test(codeOf(error) ?? "");
 
+/** Windows gives one bare error for both causes. */
+function explained(error: unknown): unknown {
+	if (process.platform !== "win32" || !mayBeHeld(error)) return error;
+	const reason = new Error("another program has the file open, or it is read-only", { cause: error });
+	return Object.assign(reason, { code: codeOf(error) });
+}
+
 async function renamePatiently(from: string, to: string, [wait, ...later] = RENAME_WAITS_MS): Promise<void> {
 	try {
 		await rename(from, to);
 	} catch (error) {
-		if (wait === undefined || !mayBeHeld(error)) throw error;
+		if (wait === undefined || !mayBeHeld(error)) throw explained(error);
 		await sleep(wait);
 		await renamePatiently(from, to, later);
 	}
@@ -130,7 +137,7 @@ function renamePatientlySync(from: string, to: string, [wait, ...later] = BLOCKI
 	try {
 		renameSync(from, to);
 	} catch (error) {
-		if (wait === undefined || !mayBeHeld(error)) throw error;
+		if (wait === undefined || !mayBeHeld(error)) throw explained(error);
 		blockFor(wait);
 		renamePatientlySync(from, to, later);
 	}

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import { chmodSync, lstatSync, mkdirSync, mkdtempSync, readdirSync, type Stats, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { removeAbandoned, writePrivateFile, writeSmallPrivateFile } from "./atomic-file.ts";
 import { addToIndex, captureNamesIn, hasFreshIndex } from "./capture-index.ts";
 import { codeOf } from "./errors.ts";
+import { isSameFile } from "./file-names.ts";
 import { LockTimeout, lockSync } from "./process-lock.ts";
 
 /** The folder of last resort. Only this process knows its name, so it is kept for later calls to read from. */
@@ -68,8 +69,8 @@ export function saveResultFile(cwd: string, name: string, data: Buffer): Promise
 		.catch(() => saveIn(lastResort));
 }
 
-export const isResultFile = (cwd: string, path: string, name: string) =>
-	resultFolders(cwd).some(({ folder }) => join(folder, name) === path) && lookAt(path)?.isFile() === true;
+export const isResultFile = (cwd: string, path: string) =>
+	resultFolders(cwd).some(({ folder }) => isSameFile(folder, dirname(path))) && lookAt(path)?.isFile() === true;
 
 /** The fallback folders serve every project, and one project must not get another's token. */
 function prefixIn(folder: string, cwd: string, kind: string): string {

@@ -3,10 +3,11 @@ import { resolve } from "node:path";
 import { captureRequestsOf, type HttpInput } from "../../input/schema.ts";
 import type { DownloadPlan, ResponsePlan } from "../../response/plan.ts";
 import { isCharset } from "../../response-body.ts";
+import { checkPathToWrite, isSameFile, realTarget } from "../../support/file-names.ts";
 import { isToken } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
-import { checkWritable, realTarget, refuseShellPath } from "../../support/local-file.ts";
+import { checkWritable } from "../../support/local-file.ts";
 import { isFileUrl } from "../../support/url.ts";
 import { chooseViews } from "../../views/choose.ts";
 import type { CallContext } from "../context.ts";
@@ -87,7 +88,7 @@ function planDownload(input: HttpInput, method: string, cwd: string, issues: Iss
 			"cannot be given with download, which saves all of the body or of a filter's output",
 		);
 	if (captureRequestsOf(input).length > 0) issues.add("download", "cannot be given with a capture");
-	if (cookies?.jarPath && realTarget(resolve(cwd, cookies.jarPath)) === realTarget(path)) {
+	if (cookies?.jarPath && isSameFile(resolve(cwd, cookies.jarPath), path)) {
 		issues.add("download.path", "is also cookies.jarPath");
 	}
 	if (sha256 !== undefined && issues.knows("download.sha256") && !/^[\da-f]{64}$/.test(sha256))
@@ -95,13 +96,14 @@ function planDownload(input: HttpInput, method: string, cwd: string, issues: Iss
 	issues.checkRange("download.maxBytes", maxBytes, 0);
 	if (/[\\/]$/.test(download.path)) issues.add("download.path", "must name a file, not a folder");
 
-	issues.attempt("download.path", () => refuseShellPath(download.path));
+	const faults = issues.list.length;
+	issues.attempt("download.path", () => checkPathToWrite(download.path));
 	const checkTarget = () => {
 		checkWritable(realTarget(path));
 		if (!overwrite && lstatSync(path, { throwIfNoEntry: false }))
 			throw new Error(`${path} exists, and overwrite is not set`);
 	};
-	issues.attempt("download.path", checkTarget, "HTTP_DOWNLOAD_FAILED");
+	if (issues.list.length === faults) issues.attempt("download.path", checkTarget, "HTTP_DOWNLOAD_FAILED");
 	return {
 		path,
 		overwrite,
