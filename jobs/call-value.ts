@@ -38,7 +38,7 @@ async function rowsOf(table: Body, signal: AbortSignal): Promise<() => unknown[]
 		return once(() => parseLosslessly(output.toString()) as unknown[]);
 	} catch (error) {
 		return () => {
-			throw new Error(`cannot be read: ${withoutData(messageOf(error))}`);
+			throw new Error(`gives no rows: ${withoutData(messageOf(error))}`);
 		};
 	}
 }

@@ -116,7 +116,10 @@ function fieldOf(value: unknown, member: string): unknown {
 	return fieldOf(field, rest);
 }
 
-function checkPlace(value: unknown, { spot }: Use): void {
+function checkPlace(value: unknown, { spot, before }: Use): void {
+	// Where a cookie begins, the value may be a whole line of them.
+	if (spot === "cookie" && !/(^|;) *$/.test(before) && textOf(value).includes(";"))
+		throw new Error("has a ;, which would begin another cookie; escape it with @uri");
 	if (spot !== "host" && spot !== "path" && spot !== "query" && spot !== "file") return;
 	if (value === "") throw new Error("is empty, and cannot stand in a URL or a path");
 	if (Array.isArray(value) || isJsonObject(value))

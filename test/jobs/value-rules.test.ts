@@ -285,6 +285,11 @@ describe("in a URL", () => {
 	);
 });
 
+test("a value may be a whole line of cookies", async () => {
+	await after("a=1; b=2", { cookies: { value: "{{1}}; c=3" } });
+	expect(used()[0].headers.cookie).toBe("a=1; b=2; c=3");
+});
+
 describe("a text body that is labelled", () => {
 	const ODD = 'R&D<1x "a"';
 
