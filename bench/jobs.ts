@@ -3,8 +3,9 @@ import { randomBytes } from "node:crypto";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ROOT } from "../test/support/pi.ts";
+import { userTable } from "../test/support/samples.ts";
 import { scratchFolder } from "../test/support/scratch.ts";
-import { bash, comparison, cwd, http, table, tool } from "./rig.ts";
+import { bash, comparison, cwd, http, ms, race, table, times, tool } from "./rig.ts";
 
 const eachOf = (count) => ({
 	url: `${http}/items/{{item}}`,
@@ -45,20 +46,22 @@ async function inOneCall(compare) {
 	);
 }
 
+/** The peak memory of a call above idle, in a process of its own. */
+function memoryOf(args) {
+	const script = join(ROOT, "test/support/call-alone.ts");
+	const printed = execFileSync(process.execPath, ["--no-warnings", script], { cwd, input: JSON.stringify(args) });
+	const { error, addedMiB } = JSON.parse(printed);
+	return error?.message ?? `${addedMiB.toFixed(0)} MiB`;
+}
+
 function memoryOfEach() {
 	const row = table("Peak memory of `each` above idle", "Job", "100 items", "1000 items");
-	const script = join(ROOT, "test/support/call-alone.ts");
-	const measure = (args) => {
-		const printed = execFileSync(process.execPath, ["--no-warnings", script], { cwd, input: JSON.stringify(args) });
-		const { error, addedMiB } = JSON.parse(printed);
-		return error?.message ?? `${addedMiB.toFixed(0)} MiB`;
-	};
 	for (const [title, fields] of [
 		["Small replies", {}],
 		["jq on 14 KB", { url: `${http}/json/100`, response: { jq: "length" } }],
 		["40 KB, unfiltered", { url: `${http}/json/270` }],
 	])
-		row(title, ...[100, 1000].map((count) => measure({ ...eachOf(count), ...fields })));
+		row(title, ...[100, 1000].map((count) => memoryOf({ ...eachOf(count), ...fields })));
 }
 
 /** Jobs of several requests, against the loops and pipelines that do them in a shell. */
@@ -133,4 +136,41 @@ export async function jobs() {
 	}
 
 	memoryOfEach();
+}
+
+/** Each job on a table has two sizes, so that its growth can be seen. */
+export async function csv() {
+	const row = table("CSV", "Job", "Tool, ms", "Shell, ms", "Speed against the shell", "Tool's peak memory above idle");
+	async function compare(title, args, hasWorked, command) {
+		const ours = async () => {
+			if (!hasWorked((await tool(args)).structuredContent)) throw new Error(`Failed: ${title}`);
+		};
+		const [toolMs, shellMs] = await race([ours, () => bash(command)], 3);
+		row(title, ms(toolMs), ms(shellMs), times(shellMs / toolMs), memoryOf(args));
+	}
+
+	for (const count of [100, 1000]) {
+		writeFileSync(join(cwd, "users.csv"), userTable(count));
+		const body = { type: "json", value: { name: "{{item.name}}", email: "{{item.email}}" } };
+		const post = `curl -sS -w ' %{http_code}\\n' --json "{\\"name\\":\\"$name\\",\\"email\\":\\"$email\\"}" ${http}/items/$id`;
+		await compare(
+			`A POST for each of ${count} rows of a file, against a loop`,
+			{ url: "file://users.csv", chain: [{ url: `${http}/items/{{item.id}}`, each: ["{{1}}"], body }] },
+			({ results }) => results[1].results.filter(({ status }) => status === 200).length === count,
+			`tail -n +2 users.csv | while IFS=, read -r id name email _; do ${post}; done`,
+		);
+	}
+
+	// Like the tool, and unlike awk, Python's reader knows quotes.
+	const python = `import csv, sys; print(sum(row["active"] == "true" for row in csv.DictReader(sys.stdin)))`;
+	for (const [size, count] of [
+		["1 MB", 21_000],
+		["10 MB", 201_000],
+	])
+		await compare(
+			`jq counts rows in a reply of ${size}, against Python's \`csv\``,
+			{ url: `${http}/csv/${count}`, response: { jq: 'map(select(.active == "true")) | length' } },
+			({ body }) => body.json === count / 3,
+			`curl -sS ${http}/csv/${count} | python3 -c '${python}'`,
+		);
 }

@@ -4,7 +4,7 @@ import { availableParallelism, cpus } from "node:os";
 import { crowdedFolder } from "./crowded-folder.ts";
 import { crowds, memory, stalls, startup } from "./footprint.ts";
 import { frontEnds } from "./front-ends.ts";
-import { jobs } from "./jobs.ts";
+import { csv, jobs } from "./jobs.ts";
 import { network } from "./network.ts";
 import { pages } from "./pages.ts";
 import { pdfs } from "./pdfs.ts";
@@ -21,6 +21,7 @@ const SECTIONS = {
 	startup,
 	features,
 	jobs,
+	csv,
 	network,
 	crowdedFolder,
 	frontEnds,

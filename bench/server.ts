@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { brotliCompressSync, constants, deflateSync, gzipSync, zstdCompressSync } from "node:zlib";
 import { ca } from "../test/support/certificates.ts";
 import { pdfOf } from "../test/support/pdf.ts";
-import { docsPage, png, userList } from "../test/support/samples.ts";
+import { docsPage, png, userList, userTable } from "../test/support/samples.ts";
 import { startServer } from "../test-server.ts";
 import { startDelayingProxy } from "./delaying-proxy.ts";
 
@@ -27,6 +27,7 @@ const DOCUMENTS = {
 	html: (sections) => [{ "content-type": "text/html; charset=utf-8" }, docsPage(sections)],
 	digest: (count) => [JSON_TYPE, userList(count)],
 	indented: (count) => [JSON_TYPE, JSON.stringify(JSON.parse(userList(count)), null, 2)],
+	csv: (rows) => [{ "content-type": "text/csv" }, userTable(rows)],
 	log: (lines) => [
 		{ "content-type": "text/plain" },
 		Array.from({ length: lines }, (_, n) => `2027-01-02T10:00:00Z INFO compiled file ${n} without any warning\n`).join(

@@ -52,3 +52,9 @@ export function jwt(claims, signature) {
 	const parts = [{ alg: "HS256", typ: "JWT" }, claims].map((part) => Buffer.from(JSON.stringify(part)));
 	return [...parts.map((part) => part.toString("base64url")), signature].join(".");
 }
+
+/** A CSV table of about 50 bytes a row. */
+export function userTable(rows) {
+	const row = (_, n) => `${n + 1},User ${n + 1},user${n + 1}@example.com,${n % 3 === 0},EU\n`;
+	return `id,name,email,active,region\n${Array.from({ length: rows }, row).join("")}`;
+}
