@@ -1,4 +1,4 @@
-import type { HttpInput } from "../input/schema.ts";
+import { type HttpInput, VIEW_NAMES } from "../input/schema.ts";
 import type { Issues } from "../support/issues.ts";
 import { lazy } from "../support/lazy.ts";
 import type { View } from "./view.ts";
@@ -9,21 +9,32 @@ interface Entry {
 	load(): Promise<(input: HttpInput, issues: Issues) => View | undefined>;
 }
 
-/** Every view, in the order in which they run. */
-const VIEWS: Entry[] = [
-	{
+const VIEWS: Record<(typeof VIEW_NAMES)[number], Entry> = {
+	markdown: {
 		isAsked: ({ mode }) => mode === "markdown",
 		load: lazy(async () => (await import("./markdown/view.ts")).markdownView),
 	},
-	{ isAsked: ({ jq }) => jq !== undefined, load: lazy(async () => (await import("./jq/view.ts")).jqView) },
-	{
+	jq: { isAsked: ({ jq }) => jq !== undefined, load: lazy(async () => (await import("./jq/view.ts")).jqView) },
+	find: {
 		isAsked: ({ find, context }) => Boolean(find ?? context),
 		load: lazy(async () => (await import("./find/view.ts")).findView),
 	},
-];
+};
+
+const askedIn = ({ response = {} }: HttpInput) =>
+	VIEW_NAMES.map((name) => VIEWS[name]).filter(({ isAsked }) => isAsked(response));
+
+export const asksForView = (input: HttpInput) => askedIn(input).length > 0;
 
 export async function chooseViews(input: HttpInput, issues: Issues): Promise<View[]> {
-	const views: (View | undefined)[] = [];
-	for (const { isAsked, load } of VIEWS) if (isAsked(input.response ?? {})) views.push((await load())(input, issues));
-	return views.filter((view) => view !== undefined);
+	const mode = input.response?.mode;
+	const views: View[] = [];
+	for (const { load } of askedIn(input)) {
+		const view = (await load())(input, issues);
+		if (!view) continue;
+		if (mode === "base64" || mode === "discard")
+			issues.add(`response.${view.field}`, `cannot be given with mode "${mode}"`);
+		views.push(view);
+	}
+	return views;
 }

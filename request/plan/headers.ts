@@ -4,7 +4,7 @@ import { checkHeaders, checkHeaderText, headerValue, isNamed, toWire } from "../
 import type { BodySource, WireHeader } from "../../support/hop.ts";
 import type { Issues } from "../../support/issues.ts";
 import { VERSION } from "../../support/version.ts";
-import { authorizationOf } from "../steps/auth.ts";
+import { authorizationOf } from "./auth.ts";
 import { savesOutput } from "./response.ts";
 
 const UNSUPPORTED = new Map([

@@ -9,11 +9,10 @@ import type { Issues } from "../../support/issues.ts";
 import { MAX_CONTENT_BYTES } from "../../support/limits.ts";
 import { checkWritable } from "../../support/local-file.ts";
 import { isFileUrl } from "../../support/url.ts";
-import { chooseViews } from "../../views/choose.ts";
+import { asksForView, chooseViews } from "../../views/choose.ts";
 import type { CallContext } from "../context.ts";
 
-export const savesOutput = ({ response = {}, pages }: HttpInput) =>
-	Boolean(response.jq ?? response.find ?? pages) || response.mode === "markdown";
+export const savesOutput = (input: HttpInput) => asksForView(input) || input.pages !== undefined;
 
 export async function planResponse(
 	input: HttpInput,

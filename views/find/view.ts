@@ -14,9 +14,8 @@ const ALL_COUNTED = "matches is for the whole body; only the lines shown are cut
 type Found = Awaited<ReturnType<typeof run>>;
 
 export function findView({ response = {}, download }: HttpInput, issues: Issues): View | undefined {
-	const { find, context = 2, mode, maxBytes = Infinity } = response;
+	const { find, context = 2, maxBytes = Infinity } = response;
 	if (find === undefined) return issues.add("response.context", "needs response.find");
-	if (mode === "base64" || mode === "discard") issues.add("response.find", `cannot be given with mode "${mode}"`);
 	issues.checkRange("response.context", context, 0);
 	// Case is ignored anyway, and JavaScript has no such flag.
 	const pattern = find.replace(/^\(\?i\)/, "");

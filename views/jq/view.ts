@@ -9,11 +9,8 @@ import { runFilter } from "./filter.ts";
 
 export function jqView({ response = {} }: HttpInput, issues: Issues): View {
 	const { jq: filter = ".", mode = "auto" } = response;
-	if (mode !== "auto" && mode !== "text")
-		issues.add(
-			"response.jq",
-			`cannot be given with mode "${mode}"${mode === "markdown" ? "; search a page with response.find" : ""}`,
-		);
+	if (mode === "markdown")
+		issues.add("response.jq", 'cannot be given with mode "markdown"; search a page with response.find');
 	return {
 		field: "jq",
 		name: "jq",
