@@ -56,6 +56,7 @@ export const listValue = (list: () => unknown[]): Value => ({ outputs: list, dat
 export function valueIn(body: Body, source: Source): Value {
 	const { data, format, cut, isWholeEvents, notes } = body;
 	if (format === "binary") return noValue("is binary; download it, and give the file's path");
+	if (body.isLossy) return noValue("has characters that could not be read; give that call response.charset");
 	if (cut && !isWholeEvents) return noValue("is not whole, since its body was cut");
 	const text = once(() => data.toString());
 	if (format === "values")

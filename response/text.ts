@@ -99,7 +99,7 @@ export async function decodeBody(raw: RawBody, plan: ResponsePlan): Promise<Body
 	// One stray byte should not cost a whole page, while JSON with one is not JSON.
 	const takesLoss = mode === "text" || (needsWholeBody && views.every((view) => view.takesLossyText));
 	const lossy = takesLoss && (await transcode(bytes, encoding, !cut, false));
-	return lossy ? asText(lossy, { notice }) : { ...binary, notes: { ...notes, notice } };
+	return lossy ? { ...asText(lossy, { notice }), isLossy: true } : { ...binary, notes: { ...notes, notice } };
 }
 
 function formatOf(data: Buffer, { type, path = "" }: RawBody, { maxEvents }: ResponsePlan): BodyFormat {

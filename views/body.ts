@@ -22,6 +22,8 @@ export interface Body {
 	isWithheld?: boolean | undefined;
 	/** Whether it was cut after the last event that was asked for, so that all of it can be filtered. */
 	isWholeEvents?: boolean;
+	/** Whether bytes that were not valid in its charset have been replaced. */
+	isLossy?: boolean;
 	/** What the tool may have written into it in place of secrets, such as `{{token}}`. */
 	standIns?: string[] | undefined;
 	notes: BodyNotes;

@@ -151,6 +151,28 @@ describe("a file's value", () => {
 		expect(api.paths()).toEqual([]);
 	});
 
+	describe.each([
+		["a.csv", "city\nKöln\n", { city: "Köln" }],
+		["a.json", '["Köln"]', "Köln"],
+		["a.txt", "Köln\n", "Köln"],
+	])("from %s in Windows-1252", (name, text, item) => {
+		const sending = (response) => ({
+			url: `file://${write(name, Buffer.from(text, "latin1"))}`,
+			response,
+			chain: [{ url: api.url, each: "{{1}}", body: { type: "json", value: "{{item}}" } }],
+		});
+
+		test.each([{}, { mode: "text" }])("is not sent with its letters lost, with %j", async (response) => {
+			const { error } = await outcomeOf(sending(response));
+			expect([error.message, api.paths()]).toEqual([expect.stringContaining("response.charset"), []]);
+		});
+
+		test("is sent if the charset is given", async () => {
+			await call(sending({ charset: "windows-1252" }));
+			expect(api.requests.map(({ body }) => JSON.parse(body))).toEqual([item]);
+		});
+	});
+
 	test("cannot name a hidden file to upload", async () => {
 		write(".env", "KEY=value");
 		const upload = { url: api.url, each: "{{1}}", body: { type: "file", path: "{{item}}" } };
