@@ -22,6 +22,8 @@ export class Sender {
 	readonly sentValues: Secret[] = [];
 	readonly #context: JobContext;
 	#waitedMs: number;
+	/** What the job hid when its latest call began. A row's own secrets are hidden in the other rows when the job ends. */
+	#hiddenBefore: Secret[] = [];
 
 	/** The wait in the queue counts towards the first request's time. */
 	constructor(context: JobContext, waitedMs: number) {
@@ -37,6 +39,7 @@ export class Sender {
 		use: (end: { report: Report; handover: Handover }) => Promise<T>,
 	): Promise<T> {
 		const { jobSecrets } = this.#context;
+		if (this.callsBegun <= values.position.index) this.#hiddenBefore = jobSecrets.allHidden;
 		const role = { ...this.#usualRole(values), ...part };
 		const call = new Call({ ...request, role, context: { ...this.#context, onProgress } });
 		this.#waitedMs = 0;
@@ -55,13 +58,12 @@ export class Sender {
 	}
 
 	#usualRole(values: Values): Role {
-		const { jobSecrets } = this.#context;
 		return {
 			isBrief: false,
 			givesCredential: false,
 			consents: new Set(),
 			waitedMs: this.#waitedMs,
-			toHide: values.item ? jobSecrets.latestHidden : jobSecrets.allHidden,
+			toHide: this.#hiddenBefore,
 			standIns: [],
 			variablesFor: (filter) => values.variablesFor(filter),
 			// The job keeps its place in the queue until it ends.

@@ -50,7 +50,7 @@ export interface Role {
 	givesCredential: boolean;
 	/** How long the job waited in the queue, which counts towards its first request's time. */
 	waitedMs: number;
-	/** What the job hides so far. A value such as `{{1}}` can carry any of it into this request. */
+	/** What the job's earlier calls hide. A value such as `{{1}}` can carry any of it into this request. */
 	toHide: Secret[];
 	/** The stand-ins for secrets that its filters may get from earlier calls. */
 	standIns: string[];

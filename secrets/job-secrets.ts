@@ -2,9 +2,6 @@ import type { LoadedSecret } from "./load.ts";
 import type { Secret } from "./needles.ts";
 import type { Capture, Owner } from "./store.ts";
 
-/** One for each call of a chain. With no limit, an `each` whose password changes with every row would slow down. */
-const MOST_VALUES_OF_A_NAME = 21;
-
 /** What a job knows of secrets: those that it has loaded, and all that it must hide. */
 export class JobSecrets {
 	/** The project's captures when the job began, and its own since. Those that another process makes do not count. */
@@ -12,7 +9,6 @@ export class JobSecrets {
 	/** Oldest first. */
 	loaded: LoadedSecret[] = [];
 	readonly #hidden = new Map<string, Secret>();
-	readonly #hiddenByLabel = new Map<string, Secret[]>();
 
 	constructor(captures: Capture[]) {
 		this.captures = captures;
@@ -42,18 +38,7 @@ export class JobSecrets {
 	}
 
 	hide(secrets: Secret[]): void {
-		for (const secret of secrets) {
-			const key = JSON.stringify(secret);
-			if (this.#hidden.has(key)) continue;
-			this.#hidden.set(key, secret);
-			const label = secret.label ?? secret.name;
-			this.#hiddenByLabel.set(label, [...(this.#hiddenByLabel.get(label) ?? []), secret].slice(-MOST_VALUES_OF_A_NAME));
-		}
-	}
-
-	/** What a row of an `each` hides, beside its own. The rest is hidden in its result when the job ends. */
-	get latestHidden(): Secret[] {
-		return [...this.#hiddenByLabel.values()].flat();
+		for (const secret of secrets) this.#hidden.set(JSON.stringify(secret), secret);
 	}
 
 	get allHidden(): Secret[] {

@@ -31,6 +31,7 @@ interface Lasting extends Omit<Secret, "value"> {
 
 // Finders are slow to build, and one call after another has the same secrets.
 const findersOfLasting = new WeakMap<Lasting[], Finders>();
+const findersOfJobs = new WeakMap<Secret[], Finders>();
 const findersOfSecrets = new Map<string, Finders>();
 
 /**
@@ -58,6 +59,14 @@ export class Redactor {
 		for (const list of lasting)
 			if (!findersOfLasting.has(list)) findersOfLasting.set(list, findersOf(list.flatMap(needlesOfLasting)));
 		this.#finders = [...own, ...lasting.flatMap((list) => findersOfLasting.get(list) ?? [])];
+	}
+
+	/** Adds what the earlier calls of its job hide. The rows of an `each` give one array, and so share its finders. */
+	including(earlier: Secret[]): this {
+		const finders = findersOfJobs.get(earlier) ?? findersOf(earlier.flatMap(needlesOf));
+		findersOfJobs.set(earlier, finders);
+		this.#finders.push(...finders);
+		return this;
 	}
 
 	get hasSecrets(): boolean {

@@ -145,8 +145,12 @@ describe("a password from a file", () => {
 		const passwords = Array.from({ length: 40 }, (_, row) => `pw!${hash("md5", `${row}`).slice(0, 9)}`);
 		const leaked = (text) => passwords.filter((password) => text.includes(password));
 
-		async function thenList(list) {
-			const rows = { url: await serve("ok"), each: ["{{1}}"], auth: basic("{{item.user}}", "{{item.password}}") };
+		async function thenList(list, url = "") {
+			const rows = {
+				url: url || (await serve("ok")),
+				each: ["{{1}}"],
+				auth: basic("{{item.user}}", "{{item.password}}"),
+			};
 			const table = ["user,password", ...passwords.map((password, row) => `user${row},${password}`)].join("\n");
 			return visible({ url: `file://${write("users.csv", table)}`, chain: [rows, list] });
 		}
@@ -160,8 +164,12 @@ describe("a password from a file", () => {
 			expect(leaked(await thenList({ url: await serveJson(passwords), each: ["a"] }))).toEqual([]);
 		});
 
-		test("is hidden in a later call's saved body", async () => {
-			await thenList({ url: await serveJson([passwords, "x ".repeat(30_000)]) });
+		test("is hidden in the other rows", async () => {
+			expect(leaked(await thenList({ url: "/" }, await serveJson(passwords)))).toEqual([]);
+		});
+
+		test.each([{}, { each: ["a"] }])("is hidden in the saved body of a later call with %j", async (fields) => {
+			await thenList({ url: await serveJson([passwords, "x ".repeat(30_000)]), ...fields });
 			expect([savedTexts().length > 0, leaked(savedTexts().join())]).toEqual([true, []]);
 		});
 	});
