@@ -1,4 +1,4 @@
-import { chownSync, existsSync, lstatSync, mkdirSync, rmSync, statSync, symlinkSync } from "node:fs";
+import { chownSync, existsSync, lstatSync, mkdirSync, rmSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test, vi } from "vitest";
@@ -20,11 +20,11 @@ import {
 import { ROOT } from "./test/support/pi.ts";
 import { userList } from "./test/support/samples.ts";
 import { scratchFolder } from "./test/support/scratch.ts";
+import { modeOf, symlink } from "./test/support/system.ts";
 import { tool } from "./test/support/tool.ts";
 import { reply, startServer } from "./test-server.ts";
 
 const size = (text) => Buffer.byteLength(text);
-const modeOf = (path) => statSync(path).mode & 0o777;
 
 describe("what every model turn pays for", () => {
 	const shown = JSON.parse(JSON.stringify(tool.parameters));
@@ -171,8 +171,8 @@ describe("a result over the budget", () => {
 		const [temp, elsewhere] = [scratchFolder(), join(cwd, "elsewhere")];
 		vi.stubEnv("TMPDIR", temp);
 		mkdirSync(elsewhere);
-		symlinkSync(elsewhere, join(cwd, ".pi-http-results"));
-		symlinkSync(elsewhere, join(temp, "pi-http-results"));
+		symlink(elsewhere, join(cwd, ".pi-http-results"));
+		symlink(elsewhere, join(temp, "pi-http-results"));
 		const { body } = await callLarge();
 		expect(files("elsewhere")).toEqual([]);
 		expect(lstatSync(dirname(body.path)).mode & 0o777).toBe(0o700);
@@ -243,7 +243,7 @@ test("an error with thousands of issues is within the budget", async () => {
 	expect(error.message).toContain("and 14999 more");
 });
 
-test.runIf(process.getuid() === 0)("another user's results folder is not used", async () => {
+test.runIf(process.getuid?.() === 0)("another user's results folder is not used", async () => {
 	vi.stubEnv("TMPDIR", scratchFolder());
 	mkdirSync(join(cwd, ".pi-http-results"));
 	chownSync(join(cwd, ".pi-http-results"), 1234, 1234);

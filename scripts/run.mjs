@@ -52,13 +52,13 @@ function findNode(wanted) {
 	return node;
 }
 
-function installPackages(env) {
+function installPackages() {
 	const stamp = join(root, "node_modules", ".installed-lockfile");
 	const lock = readFileSync(join(root, "package-lock.json"));
 	const digest = createHash("sha256").update(lock).digest("hex");
 	// An install with --omit=dev leaves the stamp and removes the tools.
 	if (existsSync(join(root, TASKS.test[0])) && existsSync(stamp) && readFileSync(stamp, "utf8") === digest) return;
-	run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"], { env, shell: isWindows });
+	run("npm", ["ci", "--include=dev", "--no-audit", "--no-fund", "--loglevel=error"], { shell: isWindows });
 	writeFileSync(stamp, digest);
 }
 
@@ -68,8 +68,9 @@ while (Object.keys(TASKS).includes(args[0])) tasks.push(args.shift());
 if (tasks.length === 0) fail(`Usage: node scripts/run.mjs <${Object.keys(TASKS).join("|")}>... [arguments]`);
 
 const node = findNode(process.env.PI_HTTP_NODE);
-const env = { ...process.env, PATH: dirname(node) + delimiter + process.env.PATH };
-installPackages(env);
+// Set in place: on Windows the name is Path, and a copy of the environment would have both.
+process.env.PATH = dirname(node) + delimiter + process.env.PATH;
+installPackages();
 for (const [index, task] of tasks.entries()) {
-	run(node, [...TASKS[task], ...(index === tasks.length - 1 ? args : [])], { env });
+	run(node, [...TASKS[task], ...(index === tasks.length - 1 ? args : [])]);
 }

@@ -1,4 +1,4 @@
-import { readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { beforeEach, expect, test, vi } from "vitest";
 import { startServer } from "../test-server.ts";
@@ -6,6 +6,7 @@ import { ca } from "./support/certificates.ts";
 import { call, cwd, httpCommand, outcomes, read, refusal, useSettings, write } from "./support/harness.ts";
 import { ROOT, runCommand, SHARED_CACHE } from "./support/pi.ts";
 import { scratchFolder } from "./support/scratch.ts";
+import { symlink } from "./support/system.ts";
 
 const [PASSWORD, SHOP_TOKEN, BILLING_SECRET] = ["alice-pass-1", "shop-t0ken-1234", "billing-s3cret"];
 
@@ -105,7 +106,7 @@ const GUIDES = {
 	async "Run a smoke test in CI"({ text }) {
 		const home = scratchFolder();
 		write("smoke.json", text("json"));
-		symlinkSync(join(ROOT, "cli/pi-http.js"), join(home, "pi-http"));
+		symlink(join(ROOT, "cli/pi-http.js"), join(home, "pi-http"));
 		const env = { PATH: `${home}:${dirname(process.execPath)}:/usr/bin:/bin`, HOME: home, ...SHARED_CACHE };
 		const { stdout, exitCode } = await runCommand("sh", ["-c", text("sh")], { cwd, env });
 		expect([outcomes(JSON.parse(stdout).results), exitCode]).toEqual([[200, 401], 0]);

@@ -8,6 +8,7 @@ import { call, cwd, files, read, useSettings, utf16, write } from "../support/ha
 import { ROOT } from "../support/pi.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { needs } from "../support/system.ts";
 
 const asArguments = (args) => [args].flat().map((arg) => (typeof arg === "string" ? arg : JSON.stringify(arg)));
 const start = (args, options) => startCommand(asArguments(args), { cwd, ...options });
@@ -62,6 +63,7 @@ describe("a call", () => {
 	});
 
 	test.each(["SIGINT", "SIGTERM"])("is aborted by %s, and leaves no file", async (signal) => {
+		needs("signals");
 		const { url } = await startServer((_request, response) => response.write("x"));
 		const { child, ended } = start({ url, download: { path: "out" } });
 		await vi.waitUntil(() => files().length > 0, { timeout: 50_000 });

@@ -7,6 +7,7 @@ import { reply, startServer } from "../../test-server.ts";
 import { spawnCommand } from "../support/command.ts";
 import { remote } from "../support/fields.ts";
 import { allClosed, cwd, files } from "../support/harness.ts";
+import { needs } from "../support/system.ts";
 
 const PATIENCE = { timeout: 50_000 };
 
@@ -144,6 +145,7 @@ describe("a question", () => {
 
 describe("the server's end", () => {
 	test.each(["SIGTERM", "SIGINT", "closed input"])("by %s leaves no file", async (cause) => {
+		if (cause !== "closed input") needs("signals");
 		const { url } = await startServer((_request, response) => response.write("x"));
 		const { child, ended } = startMcp();
 		child.stdin.write(OPENING + calling(1, { url, download: { path: "out" } }));
@@ -173,6 +175,7 @@ describe("the server's end", () => {
 	});
 
 	test("by SIGTERM does not wait for a client that never reads", async () => {
+		needs("signals");
 		const child = await closedWithUnreadReplies();
 		child.kill("SIGTERM");
 		expect(await once(child, "exit")).toEqual([0, null]);

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, reply, startProxy, startServer } from "../../test-server.ts";
@@ -7,6 +7,7 @@ import { allClosed, call, cwd, read, write } from "../support/harness.ts";
 import { connectMcp, connectMcpForTest } from "../support/mcp.ts";
 import { png, userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { symlink } from "../support/system.ts";
 import { tool } from "../support/tool.ts";
 
 const PATIENCE = { timeout: 50_000 };
@@ -208,13 +209,6 @@ describe("files", () => {
 		[mcp, outside] = [await connectMcp(), scratchFolder()];
 		for (const folder of [outside, mcp.project]) writeFileSync(join(folder, "file"), "KEY=the-files-content");
 		mkdirSync(join(mcp.project, ".git"));
-		const links = {
-			"to-file": join(outside, "file"),
-			"to-folder": outside,
-			dangling: join(outside, "new"),
-			git: ".git",
-		};
-		for (const [name, target] of Object.entries(links)) symlinkSync(target, join(mcp.project, name));
 	});
 	beforeEach(async () => {
 		server = await startServer();
@@ -249,25 +243,32 @@ describe("files", () => {
 		expectRefused(make(join(outside, "file")), "outside the project"),
 	);
 
+	test("../file is outside, and is refused", () => expectRefused(upload("../file"), "outside the project"));
+
 	test.each([
-		upload("../file"),
-		upload("to-file"),
-		upload("to-folder/file"),
-		download("dangling"),
-		download("to-folder/a/b"),
-	])("%j leads outside, and is refused", (args) => expectRefused(args, "outside the project"));
+		["to-file", "file", upload("to-file")],
+		["to-folder", ".", upload("to-folder/file")],
+		["dangling", "new", download("dangling")],
+		["to-parent", ".", download("to-parent/a/b")],
+	])("the link %s leads outside, and is refused", (name, target, args) => {
+		symlink(join(outside, target), join(mcp.project, name));
+		return expectRefused(args, "outside the project");
+	});
 
 	test("a file:// URL reads no other file than a saved body", async () => {
 		const { isError, content } = await mcp.send({ url: `file://${outside}/file`, response: { find: "KEY" } });
 		expect([isError, content[0].text.includes("the-files-content")]).toEqual([true, false]);
 	});
 
-	test.each([
-		download(".git/hooks/x"),
-		download("sub/.GIT/config"),
-		download("git/x"),
-		{ cookies: { jarPath: ".git/x" } },
-	])("%j would write under .git, and is refused", (args) => expectRefused(args, "under .git"));
+	test.each([download(".git/hooks/x"), download("sub/.GIT/config"), { cookies: { jarPath: ".git/x" } }])(
+		"%j would write under .git, and is refused",
+		(args) => expectRefused(args, "under .git"),
+	);
+
+	test("a link to .git is not written through", () => {
+		symlink(".git", join(mcp.project, "git"));
+		return expectRefused(download("git/x"), "under .git");
+	});
 
 	test("those of the project are read and written", async () => {
 		await ask({ ...upload("file"), ...download(".github/..new") });

@@ -1,4 +1,4 @@
-import { lstatSync, statSync, symlinkSync } from "node:fs";
+import { lstatSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { describe, expect, test } from "vitest";
@@ -6,6 +6,7 @@ import { formatCookieFile, readCookieFile } from "../../cookies/netscape-file.ts
 import { closedPortUrl, redirecting, reply, startRawServer, startServer } from "../../test-server.ts";
 import { call, cwd, failure, pairs, property, read, refusal, utf16, write } from "../support/harness.ts";
 import { curl } from "../support/pi.ts";
+import { modeOf, symlink } from "../support/system.ts";
 
 const jar = { file: "jar", jarPath: "jar" };
 const line = (name, value, expires = 0) => `127.0.0.1\tFALSE\t/\tFALSE\t${expires}\t${name}\t${value}\n`;
@@ -147,14 +148,11 @@ describe("rules", () => {
 describe("write-back", () => {
 	test("is private, keeps a link, and jarPath alone sends nothing", async () => {
 		const server = await startServer(redirecting);
-		symlinkSync(write("real", line("kept", 1) + line("gone", 1)), join(cwd, "jar"));
+		symlink(write("real", line("kept", 1) + line("gone", 1)), join(cwd, "jar"));
 		await call({ url: setting(server, "new=2", "gone=; Max-Age=0"), cookies: { jarPath: "jar" } });
 		expect(server.requests[0].headers.cookie).toBeUndefined();
 		expect(stored("real")).toEqual(["kept=1", "new=2"]);
-		expect([lstatSync(join(cwd, "jar")).isSymbolicLink(), statSync(join(cwd, "real")).mode & 0o777]).toEqual([
-			true,
-			0o600,
-		]);
+		expect([lstatSync(join(cwd, "jar")).isSymbolicLink(), modeOf(join(cwd, "real"))]).toEqual([true, 0o600]);
 	});
 
 	test("adds the cookies of a file at another path, which it leaves alone", async () => {

@@ -1,10 +1,11 @@
-import { symlinkSync, writeFileSync } from "node:fs";
+import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeEach, describe, expect, test } from "vitest";
 import { reply, startServer } from "../../test-server.ts";
 import { call, cwd, read, refusal, useSettings, utf16, write } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { symlink } from "../support/system.ts";
 
 let api: Awaited<ReturnType<typeof startServer>>;
 beforeEach(async () => {
@@ -25,7 +26,7 @@ describe("a chain reads", () => {
 
 	test("the files of a folder, without hidden ones and links", async () => {
 		for (const name of ["b", "a/c", ".env", ".git/config"]) write(`site/${name}`, "x");
-		symlinkSync("b", join(cwd, "site/link"));
+		symlink("b", join(cwd, "site/link"));
 		await call(forEachOf("site"));
 		expect(api.paths()).toEqual(["/a/c", "/b"]);
 	});
@@ -78,7 +79,7 @@ describe("a call by itself reads", () => {
 
 	test("a file of a project that is reached through a link", async () => {
 		const link = join(scratchFolder(), "project");
-		symlinkSync(cwd, link);
+		symlink(cwd, link);
 		const url = `file://${join(cwd, write("a.json", "[7]"))}`;
 		expect((await call({ url }, { cwd: link })).body).toEqual({ json: [7] });
 	});
@@ -216,8 +217,7 @@ describe("a chain does not read", () => {
 		for (const name of [".env", ".secrets/key"]) write(name, "KEY=value");
 		const outside = join(scratchFolder(), "file");
 		writeFileSync(outside, "text");
-		symlinkSync(".env", join(cwd, "link-to-env"));
-		symlinkSync(outside, join(cwd, "link-out"));
+		if (path.startsWith("link")) symlink(path === "link-out" ? outside : ".env", join(cwd, path));
 		expect((await refusal(forEachOf(path))).message).toContain("not hidden");
 	});
 
@@ -246,7 +246,7 @@ describe("a file that holds a bound secret", () => {
 
 	test("is not uploaded through a link", async () => {
 		bind();
-		symlinkSync("in/key", join(cwd, "link"));
+		symlink("in/key", join(cwd, "link"));
 		expect((await refusal({ url: api.url, body: { type: "file", path: "link" } })).message).toContain("holds KEY");
 	});
 

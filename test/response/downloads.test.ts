@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { chmodSync, chownSync, lstatSync, statSync, symlinkSync } from "node:fs";
+import { chmodSync, chownSync, lstatSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
@@ -8,6 +8,7 @@ import { expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../../test-server.ts";
 import { replacing } from "../support/fields.ts";
 import { call, cwd, failure, files, read, refusal, sha256, trustCa, write } from "../support/harness.ts";
+import { modeOf, symlink } from "../support/system.ts";
 
 test.each([
 	["with a length", (data) => startServer(reply(data, { "content-length": data.length, connection: "close" }))],
@@ -104,17 +105,17 @@ test.each([
 
 test("a replaced file keeps its mode, and a link to it stays a link", async () => {
 	chmodSync(join(cwd, write("real", "old")), 0o771);
-	symlinkSync("real", join(cwd, "file"));
+	symlink("real", join(cwd, "file"));
 	await call({ url: (await startServer()).url, download: replacing });
-	expect([
-		read("real"),
-		statSync(join(cwd, "real")).mode & 0o777,
-		lstatSync(join(cwd, "file")).isSymbolicLink(),
-	]).toEqual(["ok", 0o771, true]);
+	expect([read("real"), modeOf(join(cwd, "real")), lstatSync(join(cwd, "file")).isSymbolicLink()]).toEqual([
+		"ok",
+		0o771,
+		true,
+	]);
 });
 
 test("a link to a file that is not there yet stays a link", async () => {
-	symlinkSync("later/real", join(cwd, "file"));
+	symlink("later/real", join(cwd, "file"));
 	await call({ url: (await startServer()).url, download: replacing });
 	expect(read("later/real")).toBe("ok");
 });
@@ -190,7 +191,7 @@ test.each(["x".repeat(300), `new/${"x".repeat(300)}`, `${"é".repeat(200)}/f`])(
 	},
 );
 
-test.runIf(process.getuid() === 0)("a replaced file and a replaced jar keep their owner", async () => {
+test.runIf(process.getuid?.() === 0)("a replaced file and a replaced jar keep their owner", async () => {
 	for (const name of ["file", "jar"]) chownSync(join(cwd, write(name, "")), 1234, 5678);
 	await call({ url: (await startServer()).url, download: replacing, cookies: { jarPath: "jar" } });
 	for (const name of ["file", "jar"]) expect(statSync(join(cwd, name))).toMatchObject({ uid: 1234, gid: 5678 });
@@ -223,7 +224,7 @@ test("a download over a private file is private on its way", async () => {
 	const download = { path: write("file", "old", { mode: 0o600 }), overwrite: true };
 	const ending = failure({ url: server.url, download }, { signal: controller.signal });
 	await vi.waitUntil(() => files().length === 2);
-	expect(statSync(join(cwd, files()[0])).mode & 0o777).toBe(0o600);
+	expect(modeOf(join(cwd, files()[0]))).toBe(0o600);
 	controller.abort();
 	await ending;
 });

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdirSync, renameSync, statSync, symlinkSync } from "node:fs";
+import { mkdirSync, renameSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, test, vi } from "vitest";
@@ -8,6 +8,7 @@ import { startAlone } from "../support/alone.ts";
 import { post } from "../support/fields.ts";
 import { call, cwd, failure, files, RESULTS, refusal, write } from "../support/harness.ts";
 import { userList } from "../support/samples.ts";
+import { symlink } from "../support/system.ts";
 
 describe("file://", () => {
 	test.each([{ maxEvents: 1 }, { charset: "gbk" }])("refuses %j, which it could not honour", async (field) => {
@@ -28,7 +29,7 @@ describe("file://", () => {
 	test("takes only a regular saved body, with jq and no request fields", async () => {
 		const { body, resultFile } = await call({ url: await serve(userList(1000)) });
 		const link = join(cwd, ".pi-http-results/http-body-link.json");
-		symlinkSync(join(cwd, write("http-body-outside.json", "1")), link);
+		symlink(join(cwd, write("http-body-outside.json", "1")), link);
 		for (const path of [
 			resultFile.path,
 			join(cwd, resultFile.path),

@@ -1,4 +1,3 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import * as fc from "fast-check";
 import { beforeEach, describe, expect, test, vi } from "vitest";
@@ -20,6 +19,7 @@ import {
 } from "../support/harness.ts";
 import { jwt } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { modeOf } from "../support/system.ts";
 
 const [TOKEN, REFRESH, COOKIE] = ["access-t0ken-1234", "refresh-t0ken-5678", "cookie-t0ken-9012"];
 
@@ -67,7 +67,7 @@ describe("a call that captures", () => {
 	test("stores the value privately", async () => {
 		await (await startSite()).logIn();
 		const [name] = files(".pi-http-results").filter((each) => each.startsWith("http-secret-token"));
-		expect(statSync(join(cwd, ".pi-http-results", name)).mode & 0o777).toBe(0o600);
+		expect(modeOf(join(cwd, ".pi-http-results", name))).toBe(0o600);
 	});
 
 	test("shows what it asks for", async () => {

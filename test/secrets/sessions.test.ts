@@ -1,9 +1,9 @@
-import { statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
 import { closedPortUrl, redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
 import { bearer, KEY, keySecret, session } from "../support/fields.ts";
 import { call, cwd, failure, files, output, pairs, read, refusal, trustCa, write } from "../support/harness.ts";
+import { modeOf } from "../support/system.ts";
 
 const FILE = ".pi-http-results/http-session-app.json";
 const secrets = keySecret;
@@ -30,7 +30,7 @@ test("keeps auth, cookies, and the headers that hold a secret", async () => {
 
 test("is a private file with a version, and holds no secret's value", async () => {
 	await later({ auth, secrets });
-	expect([statSync(join(cwd, FILE)).mode & 0o777, JSON.parse(read(FILE)).version, read(FILE).includes(KEY)]).toEqual([
+	expect([modeOf(join(cwd, FILE)), JSON.parse(read(FILE)).version, read(FILE).includes(KEY)]).toEqual([
 		0o600,
 		1,
 		false,

@@ -5,12 +5,17 @@ import { runCommand } from "../../client/secret-command.ts";
 import { echoingAuth, redirecting, replyJson, startProxy, startServer, via } from "../../test-server.ts";
 import { remote, usingToken } from "../support/fields.ts";
 import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "../support/harness.ts";
+import { needs } from "../support/system.ts";
 import { emit } from "../support/tool.ts";
 
 const VALUE = "the-users-own-token";
 const using = usingToken("GH");
 const hostOf = (server) => `127.0.0.1:${server.port}`;
-const bind = (hosts, source = { command: `echo ${VALUE}` }) => useSettings({ secrets: { GH: { hosts, ...source } } });
+const bind = (hosts, source = { env: "PI_HTTP_GH" }) => {
+	vi.stubEnv("PI_HTTP_GH", VALUE);
+	return useSettings({ secrets: { GH: { hosts, ...source } } });
+};
+const ECHO = { command: `echo ${VALUE}` };
 
 describe("the file", () => {
 	const clean = '{\n  "allowHosts": ["allowed.test"]\n}\n';
@@ -74,10 +79,11 @@ describe("a secret of the user's", () => {
 		[{ file: "token" }],
 		[{ file: "~/token" }],
 	])("from %j is sent to its host, and hidden", async (source) => {
+		if (source.command) needs("sh");
 		const server = await startServer(echoingAuth);
 		const folder = bind([hostOf(server)], source);
 		writeFileSync(join(folder, "token"), `${VALUE}\n`);
-		vi.stubEnv("HOME", folder).stubEnv("PI_HTTP_GH", VALUE);
+		vi.stubEnv("HOME", folder).stubEnv("USERPROFILE", folder);
 		expect((await call({ url: server.url, ...using })).body.content).toBe("Bearer {{GH}}");
 		expect(server.requests[0].headers.authorization).toBe(`Bearer ${VALUE}`);
 	});
@@ -88,6 +94,7 @@ describe("a secret of the user's", () => {
 		["yes hidden", "over 1 MiB"],
 		["true", "under 4"],
 	])("whose command is %j refuses the call", async (command, reason) => {
+		needs("sh");
 		bind(["127.0.0.1"], { command });
 		const error = JSON.stringify(await refusal({ url: "http://127.0.0.1:1", ...using }));
 		expect([error.includes(reason), error.includes("hidden")]).toEqual([true, false]);
@@ -95,27 +102,36 @@ describe("a secret of the user's", () => {
 
 	describe("with Pi's shellPath", () => {
 		const ownShell = () => {
+			needs("sh");
 			const path = join(cwd, write("shell", "#!/bin/sh\necho from-the-own-shell\n", { mode: 0o755 }));
 			return JSON.stringify({ shellPath: path });
 		};
 
 		test("runs in that shell", async () => {
 			const server = await startServer();
-			writeFileSync(join(bind([hostOf(server)]), "settings.json"), ownShell());
+			writeFileSync(join(bind([hostOf(server)], ECHO), "settings.json"), ownShell());
 			await call({ url: server.url, ...using });
 			expect(server.requests[0].headers.authorization).toBe("Bearer from-the-own-shell");
 		});
 
 		test("does not run in a shell that the project names", async () => {
 			const server = await startServer();
-			bind([hostOf(server)]);
+			bind([hostOf(server)], ECHO);
 			write(".pi/settings.json", ownShell());
 			await call({ url: server.url, ...using });
 			expect(server.requests[0].headers.authorization).toBe(`Bearer ${VALUE}`);
 		});
 
+		test("runs in PowerShell on a Windows machine that has no bash", async () => {
+			needs("windows");
+			for (const name of ["ProgramFiles", "ProgramFiles(x86)", "PATH"]) vi.stubEnv(name, cwd);
+			bind(["127.0.0.1"], ECHO);
+			// With that PATH it is not found either, and the error names it.
+			expect((await refusal({ url: "http://127.0.0.1:1", ...using })).message).toContain("powershell.exe");
+		});
+
 		test("refuses the call when that shell is missing", async () => {
-			writeFileSync(join(bind(["127.0.0.1"]), "settings.json"), JSON.stringify({ shellPath: join(cwd, "none") }));
+			writeFileSync(join(bind(["127.0.0.1"], ECHO), "settings.json"), JSON.stringify({ shellPath: join(cwd, "none") }));
 			expect((await refusal({ url: "http://127.0.0.1:1", ...using })).message).toContain("shell path not found");
 		});
 	});
@@ -124,11 +140,13 @@ describe("a secret of the user's", () => {
 		{ commandTransport: "stdin", args: ["-s"] },
 		{ commandTransport: "env", commandVariable: "COMMAND", args: ["-c", 'eval "$COMMAND"'] },
 	])("reaches a shell that takes its command by $commandTransport", async (way) => {
+		needs("sh");
 		const printed = await runCommand("echo one\necho $#", { shell: "sh", ...way }, cwd, new AbortController().signal);
 		expect(printed).toBe("one\n0\n");
 	});
 
 	test("has its command stopped by an abort", async () => {
+		needs("sh");
 		const folder = bind(["127.0.0.1"], { command: "(sleep 0.6; touch survived) & wait" });
 		expect((await failure({ url: "http://127.0.0.1:1", ...using }, { signal: AbortSignal.timeout(200) })).code).toBe(
 			"HTTP_ABORTED",

@@ -7,7 +7,7 @@ import { Client } from "../../client/client.ts";
 const args = JSON.parse(readFileSync(0, "utf8"));
 const NOBODY = 65_534;
 // Permissions do not bind root.
-if (process.argv.includes("--unprivileged") && process.getuid() === 0) process.setuid(NOBODY);
+if (process.argv.includes("--unprivileged") && process.getuid?.() === 0) process.setuid(NOBODY);
 // A write past `ulimit -f` then fails, as on a full disk, instead of ending the process.
 process.on("SIGXFSZ", () => {});
 if (process.argv.includes("--exit-on-sigterm")) process.on("SIGTERM", () => process.exit());

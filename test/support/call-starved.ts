@@ -1,6 +1,7 @@
 // Loads the tool as Pi does, and makes a call while all but a few descriptors are taken, and then again when they are
 // free. Arguments: the call as JSON, how many to spare, and any call to make first. It prints both outcomes.
 import { closeSync, openSync } from "node:fs";
+import { devNull } from "node:os";
 import { removeScratchFolders } from "./scratch.ts";
 import { execute } from "./tool.ts";
 
@@ -14,7 +15,7 @@ const call = (given) =>
 if (warmUp) await call(warmUp);
 const taken = [];
 try {
-	for (;;) taken.push(openSync("/dev/null", "r"));
+	for (;;) taken.push(openSync(devNull, "r"));
 } catch {
 	for (const descriptor of taken.splice(0, spare)) closeSync(descriptor);
 }

@@ -1,16 +1,16 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
+import { cleanEnvironment } from "./environment.ts";
 import { ROOT, SHARED_CACHE } from "./pi.ts";
 import { scratchFolder } from "./scratch.ts";
 
 export const COMMAND = join(ROOT, "cli/pi-http.js");
 
 export const commandEnvironment = (more) => ({
-	PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
-	HOME: scratchFolder(),
+	...cleanEnvironment(more?.HOME ?? scratchFolder()),
 	XDG_CACHE_HOME: SHARED_CACHE.XDG_CACHE_HOME,
 	...more,
 });

@@ -5,6 +5,7 @@ import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { startServer } from "../../test-server.ts";
+import { cleanEnvironment } from "./environment.ts";
 import { scratchFolder } from "./scratch.ts";
 
 export const ROOT = dirname(fileURLToPath(new URL("../../package.json", import.meta.url)));
@@ -67,8 +68,7 @@ export function piEnvironment(model, home = scratchFolder()) {
 	};
 	writeFileSync(join(home, "models.json"), JSON.stringify({ providers: { scripted } }));
 	return {
-		PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
-		HOME: home,
+		...cleanEnvironment(home),
 		PI_CODING_AGENT_DIR: home,
 		PI_OFFLINE: "1",
 		...SHARED_CACHE,

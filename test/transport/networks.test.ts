@@ -4,6 +4,7 @@ import { describe, expect, test, vi } from "vitest";
 import { hasIpv6, startServer } from "../../test-server.ts";
 import { inOrderOfTrial } from "../../transport/dial.ts";
 import { call, failure, refusal } from "../support/harness.ts";
+import { needs } from "../support/system.ts";
 
 const isIpv6 = await hasIpv6();
 const resolving = (...addresses) => ({ resolve: addresses.map((address) => ({ host: "api.test", address })) });
@@ -23,6 +24,7 @@ function holdConnectsTo(address, onOther = (_socket) => {}) {
 
 describe("among several addresses", () => {
 	test("a slow one still wins after the next has failed", async () => {
+		needs("moreLoopback");
 		const { port } = await startServer();
 		const held = holdConnectsTo("127.0.0.1", (socket) => socket.on("close", () => held[0].release()));
 		const connection = resolving("127.0.0.1", "127.0.0.2");
@@ -48,6 +50,7 @@ describe("among several addresses", () => {
 	});
 
 	test("a failure names each", async () => {
+		needs("moreLoopback");
 		const { port } = await startServer();
 		expect(
 			await failure({ url: `http://api.test:${port}`, connection: resolving("127.0.0.2", "127.0.0.3") }),

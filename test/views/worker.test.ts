@@ -1,9 +1,10 @@
-import { chownSync, mkdirSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { chownSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, afterEach, beforeEach, expect, test, vi } from "vitest";
 import { cacheFolder } from "../../support/typescript.js";
 import { removeScratchFolders, scratchFolder } from "../support/scratch.ts";
+import { modeOf } from "../support/system.ts";
 
 let folder: string;
 
@@ -52,7 +53,7 @@ test("a task runs though no file of the cache can be written", async () => {
 });
 
 test.skipIf(process.platform === "win32")("the cache is private", () => {
-	expect(statSync(cacheFolder()).mode & 0o777).toBe(0o700);
+	expect(modeOf(cacheFolder())).toBe(0o700);
 });
 
 // Only root can give a folder away.
