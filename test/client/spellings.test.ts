@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { serve, startServer } from "../../test-server.ts";
-import { call, cwd, failure, files, read, refusal, useSettings, write } from "../support/harness.ts";
+import { BUDGET, call, cwd, failure, files, read, refusal, useSettings, write } from "../support/harness.ts";
 import { connectMcpForTest } from "../support/mcp.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { needs, symlink } from "../support/system.ts";
@@ -112,7 +112,7 @@ test("a file that another program holds is kept, and the error says why", async 
 describe("file:// reads", () => {
 	const idIn = async (url, options) => (await call({ url, response: { jq: ".id" } }, options)).body.json;
 	const saveBody = async (options) =>
-		(await call({ url: await serve('{"id":7}'), response: { maxBytes: 1 } }, options)).body.path;
+		(await call({ url: await serve(JSON.stringify({ id: 7, text: "x".repeat(BUDGET) })) }, options)).body.path;
 
 	test("a standard URL with an escaped space", async () => {
 		expect(await idIn(pathToFileURL(join(cwd, write("My Proj/a.json", '{"id":7}'))).href)).toBe(7);

@@ -211,13 +211,15 @@ describe("a secret of the user's", () => {
 	);
 
 	test("that is the URL itself must be one of its hosts", async () => {
+		needs("secretCommands");
 		bind(["api.test"], { command: `echo ${(await startServer()).url}` });
 		expect((await refusal({ url: "{{GH}}", secrets: using.secrets })).message).toContain("only to its own hosts");
 	});
 
 	test("from a command is hidden by a call of its session that does not send it", async () => {
+		needs("secretCommands");
 		const server = await startServer((_request, response) => response.end(VALUE));
-		bind([hostOf(server)]);
+		bind([hostOf(server)], ECHO);
 		await call({ url: `${server.url}/{{GH}}`, session: "s", secrets: using.secrets });
 		expect((await call({ url: "/", session: "s" })).body.content).toBe("{{GH}}");
 	});
