@@ -2,9 +2,10 @@ import { randomUUID } from "node:crypto";
 import { fullResult, isShownByPath, scriptResult } from "./output/full.ts";
 import { embeddedJson, minimalText, withNearPaths } from "./output/minimal.ts";
 import type { Audience, Outcome, SavedResult } from "./output/outcome.ts";
+import { rawBodyOf, rawOutputOf } from "./output/raw.ts";
 import { summarize } from "./output/summary.ts";
 import type { Report } from "./request/report.ts";
-import type { HttpResult } from "./request-types.ts";
+import type { BodyResult, HttpResult } from "./request-types.ts";
 import { Fault, isAbort, messageOf } from "./support/errors.ts";
 import { parseExactly } from "./support/json.ts";
 import { MAX_CONTENT_BYTES } from "./support/limits.ts";
@@ -53,6 +54,9 @@ async function present(given: Report, audience: Audience, isForJob: boolean): Pr
 	if (!result) return { ...facts, text: error ? errorText(error, audience.outputBudget) : "{}" };
 
 	let [report, full] = [given, fullResult(given, result)];
+	const rawBody = audience.isRaw ? rawBodyOf(given) : undefined;
+	const besideRaw = rawBody && textOf(given, { ...full, body: factsOf(given) }, undefined, audience);
+	if (besideRaw && !isForJob) return { ...facts, text: besideRaw, rawOutput: rawOutputOf(rawBody, false) };
 	let inline = isShownByPath(report) ? undefined : inlineText(report, full, audience);
 	if (inline === undefined && given.body && saveBody) {
 		report = { ...given, body: { ...given.body, notes: { ...given.body.notes, ...(await saveBody()) } } };
@@ -76,7 +80,8 @@ async function present(given: Report, audience: Audience, isForJob: boolean): Pr
 			...facts,
 			text,
 			image: request.isRow ? undefined : body?.image,
-			textBySize: bySize && textOf(report, bySize, undefined, audience),
+			textBySize: besideRaw ?? (bySize && textOf(report, bySize, undefined, audience)),
+			rawBody,
 		};
 	}
 	const forScript = () =>
@@ -85,6 +90,14 @@ async function present(given: Report, audience: Audience, isForJob: boolean): Pr
 			: { ...scriptResult(report, result, full), ...saved };
 	return { ...facts, text, details, image: body?.image, forScript };
 }
+
+/** All that is known of a body, without its content. */
+const factsOf = ({ body }: Report): BodyResult => ({
+	bytes: body?.bytes,
+	captureTruncated: body?.cut,
+	sha256: body?.sha256,
+	...body?.notes,
+});
 
 /** An error keeps its form at every level of detail. */
 const isMinimal = ({ asked, error }: Report) => asked.details === "minimal" && !error;

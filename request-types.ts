@@ -405,5 +405,7 @@ export interface Host {
 	/** Whether the user wrote the call, and so need not be asked about its `tls.insecure`. */
 	isUsersOwnCall?: boolean;
 	/** Whether every write, download and jar is denied, whatever the settings allow. */
-	isReadOnly?: boolean;
+	isReadOnly?: boolean | undefined;
+	/** Whether the outcome gives the bodies whole, apart from its text. */
+	isRaw?: boolean | undefined;
 }

@@ -4,6 +4,7 @@ import { keptFiles } from "../client/kept-files.ts";
 import { latestRequests } from "../client/log-view.ts";
 import { statusOf } from "../client/status.ts";
 import { inert } from "../output/screen-text.ts";
+import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
 import { findProjectFile, saveProjectFile } from "../support/results-folder.ts";
 
@@ -32,7 +33,9 @@ export async function runHttpCommand(
 		} else if (action === "curl" && !session) {
 			const call = lastCallIn(context);
 			ui.notify(
-				call ? inert(savedAndShown(curlCommands(call, context), cwd)) : "The model has made no http call yet.",
+				call
+					? inert(savedAndShown(curlCommands(call, cwd, await settingsAt(settingsPath)), cwd))
+					: "The model has made no http call yet.",
 				"info",
 			);
 		} else {

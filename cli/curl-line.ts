@@ -2,29 +2,45 @@
 import { relative } from "node:path";
 import type { Field } from "../input/fields.ts";
 import { type AuthInput, CALL, type HttpInput, methodOf } from "../input/schema.ts";
-import { checkRequestLine, DEFAULT_REDIRECTS, planUrl } from "../request/plan/call.ts";
+import { checkRequestLine, planUrl } from "../request/plan/call.ts";
 import { METHODS_WITH_A_BODY, planHeaders } from "../request/plan/headers.ts";
 import { savesOutput } from "../request/plan/response.ts";
 import { buildBody } from "../request-body.ts";
+import type { Settings } from "../request-types.ts";
 import { fromWire, headerValue, isNamed } from "../support/headers.ts";
-import type { BodySource } from "../support/hop.ts";
+import type { BodySource, Hop } from "../support/hop.ts";
 import type { Issues } from "../support/issues.ts";
 import { portOf } from "../support/url.ts";
+import { proxyOptions, redirectOptions } from "./curl-route.ts";
+import type { Checks, Variables } from "./curl-variables.ts";
 import type { ShellWords } from "./shell-words.ts";
 
 /** Linux takes no single argument over 128 KiB, while a shell's own printf has no limit. */
 const LONGEST_ARGUMENT = 32 * 1024;
 
-interface Writer {
+/** The files in which a request finds the cookies of the one before, and leaves its own. The first has "" to read. */
+export interface Jar {
+	from: string;
+	to: string;
+}
+
+export interface Writer {
 	cwd: string;
+	settings: Settings;
 	words: ShellWords;
-	fieldsWithSecrets: string[];
+	variables: Variables;
+	checks: Checks;
 	notes: Set<string>;
 	issues: Issues;
+	fieldsWithSecrets: string[];
+	/** Whether it has credentials that the settings keep to some hosts, or to an API. */
+	hasBoundSecrets: boolean;
+	jar: Jar | undefined;
+	isOneOfSeveral: boolean;
 }
 
 /** A flag and its value. A flag whose value is `undefined` or `false` is left out, and one with `true` stands alone. */
-type Option = [flag: string, value: string | number | boolean | undefined];
+export type Option = [flag: string, value: string | number | boolean | undefined];
 
 const user = ({ username = "", password = "" }: AuthInput): Option => ["--user", `${username}:${password}`];
 
@@ -41,15 +57,15 @@ const AUTH_OPTIONS: Record<AuthInput["type"], ((auth: AuthInput) => Option[]) | 
 	none: undefined,
 };
 
-export function curlLine(input: HttpInput, writer: Writer): string | undefined {
-	const { cwd, words, fieldsWithSecrets, issues } = writer;
+export function curlLine(input: HttpInput, writer: Writer): { command: string; hop: Hop } | undefined {
+	const { cwd, words, checks, jar, fieldsWithSecrets, issues } = writer;
 	const { auth, cookies, transfer, headers: given = [] } = input;
 	// curl would save the unfiltered response under the name that was meant for a filter's output.
 	const download = savesOutput(input) ? undefined : input.download;
 	const method = methodOf(input);
 	const url = issues.attempt("url", () => planUrl(input));
 	checkRequestLine(input, method, issues);
-	// The files are not looked at, since the command may be for another machine.
+	// The files are looked at when the command runs, which may be on another machine.
 	const openFile = (path: string) => ({ path: relative(cwd, path).replace(/^-/, "./-"), size: 1 });
 	const body = input.body && buildBody(input.body, headerValue(given, "content-type"), { cwd, issues, openFile });
 	const authOptions = auth && AUTH_OPTIONS[auth.type]?.(auth);
@@ -72,39 +88,44 @@ export function curlLine(input: HttpInput, writer: Writer): string | undefined {
 	);
 	if (!url) return undefined;
 
+	const hop = { method, url, headers: planned, body, requestTarget: input.requestTarget };
+	for (const segment of body?.segments ?? []) if (!Buffer.isBuffer(segment)) checks.needsFile(segment.path);
+	if (download && !download.overwrite) checks.needsNoFile(download.path);
+	// Given as a header, cookies would go in a second line beside those of a jar.
+	const typedCookies = jar?.from || cookies?.file ? planned.find((header) => isNamed(header, "cookie")) : undefined;
 	const { pipe, data } = bodyOf(body, method, words);
 	const options: Option[] = [
 		["--head", method === "HEAD"],
 		["--request", method !== "HEAD" && method !== (data ? "POST" : "GET") && method],
-		...planned.map(
-			({ name, value }): Option => ["--header", value.trim() ? `${name}: ${fromWire(value)}` : `${name};`],
-		),
+		...planned
+			.filter((header) => header !== typedCookies)
+			.map(({ name, value }): Option => ["--header", value.trim() ? `${name}: ${fromWire(value)}` : `${name};`]),
 		["--header", data !== undefined && headerValue(planned, "content-type") === undefined && "Content-Type:"],
 		["--header", (pipe !== "" || (body?.length ?? 0) > 1024 || body?.readsFiles) && "Expect:"],
 		...(data ? [data] : []),
 		...(authOptions ?? []),
+		["--cookie", jar && asFile(jar.from)],
 		["--cookie", cookies?.file && !cookies.file.includes("=") && asFile(cookies.file)],
-		["--cookie-jar", cookies?.jarPath && asFile(cookies.jarPath)],
+		["--cookie", typedCookies && fromWire(typedCookies.value)],
+		["--cookie-jar", asFile(jar?.to ?? cookies?.jarPath)],
 		["--compressed", transfer?.decompress ?? headerValue(planned, "accept-encoding") !== "identity"],
-		...redirectOptions(
-			input,
-			planned.some(({ name, holdsSecret }) => holdsSecret && !/^(authorization|cookie)$/i.test(name)),
-			writer,
-		),
+		...redirectOptions(input, hop, writer),
+		...proxyOptions(input, url.site, writer),
 		...connectionOptions(input, url.site),
 		...markedOptions(input, CALL),
 		["--path-as-is", /\/\.\.?(\/|\?|$)/.test(url.path)],
-		["--globoff", /[[\]{}]/.test(url.href)],
+		["--globoff", /[[\]{}]/.test(url.href) || words.hasVariable(url.site.hostname)],
 		["--fail", download !== undefined],
+		["--fail-with-body", writer.isOneOfSeveral && !download],
 		["--create-dirs", download !== undefined],
-		["--no-clobber", download !== undefined && !download.overwrite],
 		["--max-filesize", download?.maxBytes],
-		["--output", download && asFile(download.path)],
+		["--output", asFile(download?.path)],
 	];
 	const written = options.flatMap(([flag, value]) =>
 		value === undefined || value === false ? [] : value === true ? flag : `${flag} ${words.word(String(value))}`,
 	);
-	return [`${pipe}curl -sS --url ${words.url(url.href)}`, ...written].join(" \\\n  ");
+	// With -q, the user's .curlrc changes nothing.
+	return { hop, command: [`${pipe}curl -q -sS --url ${words.url(url.href)}`, ...written].join(" \\\n  ") };
 }
 
 /** The fields whose flag is in the schema. */
@@ -115,7 +136,7 @@ function markedOptions(value: unknown, { curl, properties = {} }: Field): Option
 }
 
 /** To curl, "-" is a standard stream. */
-const asFile = (path: string) => (path === "-" ? "./-" : path);
+const asFile = (path: string | undefined) => (path === "-" ? "./-" : path);
 
 function bodyOf(body: BodySource | undefined, method: string, words: ShellWords): { pipe: string; data?: Option } {
 	// With no body, these methods still say that its length is 0.
@@ -132,21 +153,6 @@ function bodyOf(body: BodySource | undefined, method: string, words: ShellWords)
 		Buffer.isBuffer(segment) ? words.printf(segment) : `cat ${words.word(segment.path)}`,
 	);
 	return { pipe: `{ ${commands.join("; ")}; } |\n  `, data: ["--data-binary", "@-"] };
-}
-
-function redirectOptions({ redirect = {} }: HttpInput, hasSecretHeader: boolean, { notes }: Writer): Option[] {
-	const { mode = "follow", max = DEFAULT_REDIRECTS, trusted, protocols, preserveMethodOn = [] } = redirect;
-	if (mode === "manual") return [];
-	if (hasSecretHeader && !trusted) {
-		notes.add("Redirects are not followed, since curl would take a secret header to other origins.");
-		return [];
-	}
-	return [
-		[trusted ? "--location-trusted" : "--location", true],
-		["--max-redirs", mode === "error" ? 0 : max],
-		["--proto-redir", `=${(protocols ?? ["http", "https"]).join()}`],
-		...preserveMethodOn.map((status): Option => [`--post${status}`, status >= 301 && status <= 303]),
-	];
 }
 
 function connectionOptions({ connection = {}, tls = {}, headers = [], timeoutMs }: HttpInput, site: URL): Option[] {

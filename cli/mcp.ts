@@ -24,7 +24,7 @@ type McpRequest = ServerContext["mcpReq"];
 
 const loadClient = lazy(async () => new (await import("../client/client.ts")).Client());
 
-export async function serveMcp(host: Host): Promise<void> {
+export async function serveMcp(host: Host): Promise<never> {
 	const tool = await toolFor(host);
 	const calls = new Calls(host);
 

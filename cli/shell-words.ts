@@ -12,12 +12,21 @@ export class ShellWords {
 	readonly #id = `v${randomBytes(8).toString("hex")}`;
 	readonly #variables: string[] = [];
 	readonly #ports = new Map<string, string>();
-	/** The marker of a variable that is a whole URL looks like one. */
-	readonly #marker = new RegExp(`(?:http://url\\.)?${this.#id}(\\d+)x`);
+	readonly #marker = new RegExp(`(?:http://url\\.)?${this.#id}(\\d+)x(?:/${this.#id}/end)?`);
 
-	markerOf(variable: string, isUrl = false): string {
+	/** `variable` is what follows the `$`: a name, or an expansion in braces. */
+	markerOf(variable: string): string {
 		if (!this.#variables.includes(variable)) this.#variables.push(variable);
-		return `${isUrl ? "http://url." : ""}${this.#id}${this.#variables.indexOf(variable)}x`;
+		return `${this.#id}${this.#variables.indexOf(variable)}x`;
+	}
+
+	/** The marker of a variable that is a whole URL looks like one. It has a path, so that nothing adds a slash to it. */
+	urlOf(variable: string): string {
+		return `http://url.${this.markerOf(variable)}/${this.#id}/end`;
+	}
+
+	hasVariable(text: string): boolean {
+		return this.#marker.test(text);
 	}
 
 	/**

@@ -81,6 +81,7 @@ export class Client {
 			shrinkImage,
 			withFileLock,
 			outputBudget,
+			isRaw: host.isRaw,
 			settings: { ...settings, isReadOnly: host.isReadOnly },
 			oauthTokens: this.#oauthTokens,
 			user: this.answers.userAt(host),

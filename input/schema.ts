@@ -148,9 +148,9 @@ const inputSchema = Type.Object({
 	),
 	connection: group(
 		{
-			proxy: text("url", { curl: "--proxy" }),
+			proxy: text("url", { curl: true }),
 			proxyHeaders: pairs("literal", "header", { curl: true }),
-			noProxy: list(string("literal"), { curl: "--noproxy" }),
+			noProxy: list(string("literal"), { curl: true }),
 			connectTimeoutMs: limit({ curl: true }),
 			httpVersion: choice(["auto", "1.1", "2"], { curl: true }),
 			ipVersion: choice(["auto", "4", "6"], { curl: true }),

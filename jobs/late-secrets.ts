@@ -13,12 +13,13 @@ export async function withLateSecretsHidden(entries: Entry[], secrets: Secret[])
 	const hideText = async (json: string | undefined) => json && (await hide(json)).data.toString();
 	const hidden: Entry[] = [];
 	for (const entry of entries) {
-		const { text, textBySize, request } = entry.outcome;
+		const { text, textBySize, request, rawBody } = entry.outcome;
 		const { data, notes } = await hide(text);
 		const outcome = {
 			text: data.toString(),
 			textBySize: await hideText(textBySize),
 			request: redactor.redactFields(request),
+			rawBody: rawBody && (await redactor.redactBody(rawBody)).shown,
 		};
 		hidden.push({
 			...entry,

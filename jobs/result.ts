@@ -2,6 +2,7 @@
 
 import { withNearPaths } from "../output/minimal.ts";
 import type { Audience, Outcome } from "../output/outcome.ts";
+import { rawOutputOf } from "../output/raw.ts";
 import { MORE_PAGES } from "../request/describe.ts";
 import type { Course } from "../request/report.ts";
 import type { HttpResult, RequestLine } from "../request-types.ts";
@@ -106,7 +107,9 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 	const passedOn = steps.flatMap(passedOnIn);
 	const receipts = steps.flatMap((step, index) => receiptsIn(step, index === callCount - 1));
 	const whole = ["{", ...fieldsWith([]), "}"];
-	let shown = fieldsWith([...passedOn, ...receipts]);
+	const lastCall = steps[callCount - 1];
+	const printed = lastCall?.entries.filter(({ outcome }) => outcome.rawBody) ?? [];
+	let shown = fieldsWith([...passedOn, ...receipts, ...printed]);
 	// What was shown only by its size is saved if it cannot be fetched again, or may be needed to see why the job failed.
 	if (sizeOf(open, shown, close) > audience.outputBudget || receipts.length > 0 || (hasFailed && passedOn.length > 0)) {
 		const unneeded = hasFailed ? [] : passedOn.filter(({ course }) => !course.isWrite);
@@ -124,6 +127,7 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 		hasFailed,
 		isRefusal: entries.length > 0 && entries.every(({ outcome }) => outcome.isRefusal),
 		image: last?.image,
+		rawOutput: printed.flatMap(({ outcome }) => rawOutputOf(outcome.rawBody, lastCall?.itemCount !== undefined)),
 		writes: sent > 0 ? { sent, saveResults } : undefined,
 		details: { requests: linesToKeep(entries), requestCount: entries.length, notSent, elapsedMs: msSince(startedAt) },
 		forScript: () => parseExactly(sizeOf(whole) <= MOST_FOR_A_SCRIPT ? whole.join("") : text),

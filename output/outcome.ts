@@ -8,8 +8,9 @@ import type {
 	RequestLine,
 	RequestState,
 } from "../request-types.ts";
+import type { Body } from "../views/body.ts";
 
-export type Audience = Pick<Host, "cwd" | "outputBudget">;
+export type Audience = Pick<Host, "cwd" | "outputBudget" | "isRaw">;
 
 export type SavedResult = Pick<HttpResult, "resultFile" | "saveError">;
 
@@ -27,6 +28,8 @@ export interface Outcome {
 	details?: CallDetails | JobDetails | undefined;
 	/** For scripts, which can take more than a model. */
 	forScript?(): unknown;
+	/** For a raw audience: the bytes to print, which `text` then leaves out. */
+	rawOutput?: Buffer[];
 	/** If it sent writes: how many, and a way to keep its results for a client that will not get them. */
 	writes?: { sent: number; saveResults(): Promise<SavedResult> } | undefined;
 
@@ -37,4 +40,5 @@ export interface Outcome {
 	requestState?: RequestState | undefined;
 	error?: ErrorDetails | undefined;
 	isWriteSent?: boolean;
+	rawBody?: Body | undefined;
 }

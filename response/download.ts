@@ -8,6 +8,7 @@ import { realTarget } from "../support/file-names.ts";
 import { headerValue, isSuccess } from "../support/headers.ts";
 import type { AnsweredHop, HopResponse } from "../support/hop.ts";
 import { hiddenTextRefusal, standInsIn } from "../support/stand-ins.ts";
+import type { Body } from "../views/body.ts";
 import { codingsOf, decompress, refuseBomb } from "./decompress.ts";
 import type { DownloadPlan } from "./plan.ts";
 import type { Viewed } from "./present.ts";
@@ -66,10 +67,8 @@ export async function saveOutput(
 			download: { saved: false },
 			failure: new Fault("HTTP_DOWNLOAD_FAILED", `the output ${hiddenTextRefusal(standIn)}`),
 		};
-	const bytes =
-		output.format === "values"
-			? rawLines(output.data)
-			: Buffer.concat([output.data, Buffer.from(output.format === "lines" && output.data.length > 0 ? "\n" : "")]);
+	// A copy, since the write frees what it is given.
+	const bytes = Buffer.concat([outputBytes(output)]);
 	let lines = 0;
 	for (let at = bytes.indexOf(0x0a); at >= 0; at = bytes.indexOf(0x0a, at + 1)) lines++;
 	if (bytes.length > 0 && bytes.at(-1) !== 0x0a) lines++;
@@ -77,6 +76,12 @@ export async function saveOutput(
 		(download) => ({ download: { ...download, lines } }),
 		(cause: unknown) => ({ download: { saved: false }, failure: cause }),
 	);
+}
+
+/** A body or a view's output, as a file or a pipe gets it. */
+export function outputBytes({ format, data }: Body): Buffer {
+	if (format === "values") return rawLines(data);
+	return format === "lines" && data.length > 0 ? Buffer.concat([data, Buffer.from("\n")]) : data;
 }
 
 /** As `jq -r` prints them. */

@@ -1,5 +1,5 @@
 // The secrets that an API names in the settings. They are filled apart from the call's, so that no call can name them.
-import { fillInput } from "../input/fill.ts";
+import { fillInput, usesIn } from "../input/fill.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { stringsIn } from "../input/walk.ts";
 import type { Api } from "../request-types.ts";
@@ -57,6 +57,19 @@ export async function loadNamed(names: string[], api: Api, context: Context): Pr
 	return loaded;
 }
 
+/** The API's fields that hold a credential itself, and no placeholder. */
+export function credentialsWrittenIn(api: Api) {
+	const typed = api.input as HttpInput;
+	const filled = usesIn(typed, () => true).map(({ path }) => path);
+	return stringsIn(typed).filter(
+		({ field, path, groups: [pair] }) =>
+			!filled.includes(path) &&
+			(field.fill === "credential" ||
+				/passphrase/i.test(path) ||
+				(path.endsWith(".value") && isCredentialName(String(pair?.name)))),
+	);
+}
+
 export async function loadApi(api: Api, context: Context): Promise<ApiUse> {
 	const typed = api.input as HttpInput;
 	const named = await loadNamed(api.secretNames, api, context);
@@ -65,13 +78,7 @@ export async function loadApi(api: Api, context: Context): Promise<ApiUse> {
 		get: ({ name }) => named.find((each) => each.name === name),
 	});
 	const filled = met.map(({ path }) => path);
-	const written = stringsIn(typed).filter(
-		({ field, path, groups: [pair] }) =>
-			!filled.includes(path) &&
-			(field.fill === "credential" ||
-				/passphrase/i.test(path) ||
-				(path.endsWith(".value") && isCredentialName(String(pair?.name)))),
-	);
+	const written = credentialsWrittenIn(api);
 	const secrets = [...named, ...written.filter(({ value }) => value).map(({ value }) => unnamedSecret(value, api))];
 	return { api, input, inFields: [...filled, ...written.map(({ path }) => path)], secrets };
 }

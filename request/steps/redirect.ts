@@ -17,7 +17,7 @@ export interface RedirectPolicy {
 const REDIRECT_STATUSES = new Set([301, 302, 303, 307, 308]);
 
 /** The headers that may follow a redirect to another origin. Any other could be a credential, like X-Api-Key. */
-const MAY_CROSS_ORIGINS = /^(accept(-.*)?|user-agent|range|if-.*|cache-control|content-.*)$/i;
+export const MAY_CROSS_ORIGINS = /^(accept(-.*)?|user-agent|range|if-.*|cache-control|content-.*)$/i;
 
 /** RFC 9110 §15.4: these speak of the body, and of what the first method was to change. */
 const OF_THE_BODY = /^(content-.*|(repr-)?digest|last-modified)$/i;

@@ -1,10 +1,12 @@
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
-import { closedPortUrl, reply, startServer } from "../../test-server.ts";
-import { startCommand } from "../support/command.ts";
-import { call, cwd, files, read, useSettings, utf16, write } from "../support/harness.ts";
+import { closedPortUrl, echoingAuth, reply, serve, startServer } from "../../test-server.ts";
+import { spawnCommand, startCommand } from "../support/command.ts";
+import { call, cwd, files, read, sha256, useSettings, utf16, write } from "../support/harness.ts";
 import { ROOT } from "../support/pi.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -43,6 +45,52 @@ describe("a call", () => {
 	])("with %s exits with %i", async (_name, exitCode, make) => {
 		expect(await run(await make())).toEqual({ stdout: expect.stringMatching(/^\{.*\}\n$/), stderr: "", exitCode });
 	});
+
+	test("may be only a URL", async () => {
+		const server = await startServer();
+		await run(`${server.url}/a?b=1`);
+		await run(`127.0.0.1:${server.port}/c`);
+		expect(server.requests.map(({ method, url }) => `${method} ${url}`)).toEqual(["GET /a?b=1", "GET /c"]);
+	});
+
+	test.each([
+		["UTF-8", (text) => text],
+		["UTF-8 with a BOM", (text) => `\ufeff${text}`],
+		["UTF-16", utf16],
+		["big-endian UTF-16", (text) => utf16(text).swap16()],
+	])("is read from a file of %s, with comments", async (_name, encode) => {
+		const server = await startServer();
+		const text = `// Why\r\n{"url": "${server.url}", /* how */ "body": {"type": "json", "value": {"a": "thé // x"}},}`;
+		await run(write("call.json", encode(text)));
+		expect(`${server.requests[0].body}`).toBe('{"a":"thé // x"}');
+	});
+
+	test.each([
+		["Windows-1252", (url) => Buffer.from(`{"url":"${url}/Köln"}`, "latin1"), "not valid UTF-8"],
+		["an integer above 2^53", (url) => `{"url":"${url}","each":[9007199254740993]}`, "would be rounded"],
+		["one of 25 digits", (url) => `{"url":"${url}","body":{"type":"json","value":{"a":${"1".repeat(25)}}}}`, "rounded"],
+		["a fault on its second line", () => '{\n  url: ""}', "line 2, column 3"],
+		["a list", () => "[]", "not a JSON object"],
+	])("with %s is refused", async (_name, make, words) => {
+		const server = await startServer();
+		const { stdout, exitCode } = await run("-", { input: make(server.url) });
+		expect([stdout, exitCode, server.connections]).toEqual([expect.stringContaining(words), 2, 0]);
+	});
+
+	test("is refused if its argument was not UTF-8", async () => {
+		expect(await run(`${await closedPortUrl()}/K\ufffdln`)).toMatchObject({
+			stdout: expect.stringContaining("not valid UTF-8"),
+			exitCode: 2,
+		});
+	});
+
+	test.each([[["'{url:http://a.test}'"]], [["{url:http://a.test}"]], [["'{url:", "a}'"]], [["missing.json"]]])(
+		"given as %j gets the advice to use a file",
+		async (args) => {
+			const { stdout, stderr, exitCode } = await run(args);
+			expect([stdout + stderr, exitCode]).toEqual([expect.stringContaining("pi-http FILE"), 2]);
+		},
+	);
 
 	test("that is not JSON is refused, and not quoted", async () => {
 		const { stdout, exitCode } = await run('{"token": hidden}');
@@ -89,7 +137,129 @@ describe("a call", () => {
 	});
 });
 
+describe("--raw", () => {
+	const raw = (args, options) => run(["--raw", args], options);
+	const users = '[{"name":"Ada \\"L\\"","id":9007199254740993},{"name":"Bo","id":2}]';
+
+	test("prints a body above the budget whole, saves no copy, and gives the rest on standard error", async () => {
+		const body = userList(5000);
+		const { stdout, stderr, exitCode } = await raw(await serve(body));
+		expect([stdout === body, exitCode, files()]).toEqual([true, 0, []]);
+		expect(JSON.parse(stderr)).toMatchObject({ status: 200, body: { bytes: body.length } });
+	});
+
+	test.each(["auto", "base64"])("prints a binary body's bytes in mode %s", async (mode) => {
+		const bytes = randomBytes(100_000);
+		const args = { url: await serve(bytes, "application/octet-stream"), response: { mode } };
+		expect(sha256(await buffer(spawnCommand(asArguments(["--raw", args]), { cwd }).stdout))).toBe(sha256(bytes));
+	});
+
+	test("prints jq's strings raw, and its other values as JSON", async () => {
+		const { stdout } = await raw({ url: await serve(users), response: { jq: ".[0] | .name, [.id]" } });
+		expect(stdout).toBe('Ada "L"\n[9007199254740993]\n');
+	});
+
+	test("says when maxBytes has cut an output", async () => {
+		const { stdout, stderr } = await raw({ url: await serve(users), response: { jq: ".[].name", maxBytes: 4 } });
+		expect([stdout, JSON.parse(stderr).body.captureTruncated]).toEqual(['"Ada', true]);
+	});
+
+	test("prints the body of a 404, and exits with 1", async () => {
+		expect(await raw(await serve("gone", {}, 404))).toMatchObject({ stdout: "gone", exitCode: 1 });
+	});
+
+	test.each([
+		["a filter that fails", 1, "jqError", async () => ({ url: await serve(users), response: { jq: ".a" } })],
+		["a closed port", 1, "HTTP_CONNECT_FAILED", closedPortUrl],
+		["a refusal", 2, "HTTP_INVALID_URL", () => "{"],
+		["a chain that stops", 1, "gone", async () => ({ url: await serve("gone", {}, 404), chain: [{ url: "/" }] })],
+	])("prints nothing for %s, and exits with %i", async (_name, exitCode, words, make) => {
+		expect(await raw(await make())).toEqual({ stdout: "", stderr: expect.stringContaining(words), exitCode });
+	});
+
+	test("prints only the last call of a chain", async () => {
+		const { stdout, stderr } = await raw({ url: await serve("first"), chain: [{ url: await serve("second") }] });
+		expect([stdout, stderr.includes("first"), stderr.includes("second")]).toEqual(["second", true, false]);
+	});
+
+	test("prints the rows of an each in order, a line each", async () => {
+		const held = [];
+		const { url } = await startServer((request, response) => {
+			held.unshift(() => response.end(request.url));
+			if (request.url === "/1" || held.length === 2) for (const answer of held.splice(0)) answer();
+		});
+		expect((await raw({ url: `${url}/{{item}}`, each: ["1", "2", "3"] })).stdout).toBe("/1\n/2\n/3\n");
+	});
+
+	test("hides secrets", async () => {
+		const { url } = await startServer(echoingAuth);
+		const args = { url, auth: { type: "bearer", token: "{{KEY}}" }, secrets: [{ name: "KEY" }] };
+		expect((await raw(args, { env: { KEY: "c0nceal-key" } })).stdout).toBe("Bearer {{KEY}}");
+	});
+
+	test("hides in a row a secret that only a later row makes known", async () => {
+		write("keys.json", '["c0nceal-key-1","c0nceal-key-2"]');
+		const rows = { url: await serve("c0nceal-key-2"), each: ["{{1}}"], auth: { type: "bearer", token: "{{item}}" } };
+		expect((await raw({ url: "file://keys.json", chain: [rows] })).stdout).toBe("{{item}}\n{{item}}\n");
+	});
+
+	test("withholds a login's reply", async () => {
+		const url = await serve('{"token":"c0nceal-1","refresh":"c0nceal-2"}');
+		const { stdout, stderr } = await raw({ url, method: "POST", secrets: [{ name: "token", capture: ".token" }] });
+		expect([stdout, stderr.includes("c0nceal")]).toEqual(["", false]);
+	});
+
+	test.each([
+		["leaves controls as they are in a pipe", false, "a\x1b[2J\u202eb"],
+		["makes controls harmless on a terminal", true, "a\ufffdb\n"],
+	])("%s", async (_name, isTTY, shown) => {
+		const url = await serve("a\x1b[2J\u202eb", "text/plain");
+		expect((await raw(url, pretending(`process.stdout.isTTY = ${isTTY}`))).stdout).toBe(shown);
+	});
+});
+
+describe("the project's commands", () => {
+	test("status shows the sessions and the APIs", async () => {
+		useSettings({ apis: { shop: { url: "https://shop.test/v1" } } });
+		await call({ url: await serve("ok"), session: "app" });
+		expect(await run("status")).toMatchObject({ stdout: expect.stringMatching(/app.*shop.test/s), exitCode: 0 });
+	});
+
+	test("status exits with 2 if the settings are faulty", async () => {
+		useSettings({ writes: "never" });
+		expect(await run("status")).toMatchObject({ stdout: expect.stringContaining("writes must"), exitCode: 2 });
+	});
+
+	test("log shows the latest requests", async () => {
+		const url = await serve("ok");
+		await run({ url, method: "DELETE" });
+		expect((await run("log")).stdout).toContain(`command  -  DELETE ${url}/  200`);
+	});
+
+	test("clean removes one session, with no question where there is no terminal", async () => {
+		for (const session of ["one", "other"]) await call({ url: await serve("ok"), session });
+		expect(await run(["clean", "one"])).toMatchObject({ stdout: expect.stringContaining("Removed"), exitCode: 0 });
+		expect((await run("status")).stdout).toMatch(/Sessions: other \S+\n/);
+	});
+});
+
+test("a write that needs consent is refused where there is no terminal", async () => {
+	const server = await startServer();
+	useSettings({ writes: "ask" });
+	const { stdout, exitCode } = await run({ url: server.url, method: "POST" });
+	expect([stdout, exitCode, server.connections]).toEqual([expect.stringContaining("nobody to ask"), 2, 0]);
+});
+
 describe("the options", () => {
+	test.each([{ method: "DELETE" }, { download: { path: "out" } }, { cookies: { jarPath: "jar" } }])(
+		"--read-only refuses %j",
+		async (fields) => {
+			const server = await startServer();
+			const { stdout, exitCode } = await run(["--read-only", { url: server.url, ...fields }]);
+			expect([stdout, exitCode, server.connections]).toEqual([expect.stringContaining("--read-only"), 2, 0]);
+		},
+	);
+
 	test("--project gives the files and the sessions, which Pi shares", async () => {
 		const server = await startServer();
 		await call({ url: server.url, session: "app", auth: { type: "bearer", token: "from-pi" } });
@@ -138,6 +308,10 @@ describe("the options", () => {
 	test.each([
 		[[], "give a call"],
 		[["{", "}"], "one call"],
+		[["status", "all"], "too many"],
+		[["--raw", "log"], "takes a call"],
+		[["--raw", "--curl", "{}"], "only one"],
+		[["--read-only", "clean"], "removes files"],
 		[["--bogus", "{}"], "--bogus"],
 		[["--project", "missing", "{}"], "not a folder"],
 		[["--settings", "missing", "{}"], "does not exist"],

@@ -1,18 +1,19 @@
+import { join } from "node:path";
 import * as fc from "fast-check";
-import { describe, expect, test, vi } from "vitest";
+import { beforeEach, describe, expect, test, vi } from "vitest";
 import { curlCommands } from "../../cli/curl.ts";
-import { redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
-import { call, cwd, files, output, pairs, property, read, trustCa, write } from "../support/harness.ts";
+import { readSettings } from "../../settings/read.ts";
+import { named, redirecting, reply, replyJson, startProxy, startServer, via } from "../../test-server.ts";
+import { call, cwd, files, output, pairs, property, read, trustCa, useSettings, write } from "../support/harness.ts";
 import { runCommand } from "../support/pi.ts";
 
-const printed = (args) => curlCommands(args, { cwd });
+const printed = (args) => curlCommands(args, cwd, readSettings(join(process.env.PI_CODING_AGENT_DIR, "pi-http.json")));
+
+const attempt = (args, env, shell = "sh") =>
+	runCommand(shell, [write("line.sh", printed(args))], { cwd, env: { PATH: process.env.PATH, HOME: cwd, ...env } });
 
 async function runIn(shell, args, env) {
-	const { PATH } = process.env;
-	const script = write("line.sh", printed(args));
-	const run = await runCommand(shell, [script], { cwd, env: { PATH, HOME: cwd, ...env } });
-	expect(run).toMatchObject({ stderr: "", exitCode: 0 });
-	return run.stdout;
+	expect(await attempt(args, env, shell)).toMatchObject({ stderr: "", exitCode: 0 });
 }
 
 /** Each client has its own order of headers, and its own way to keep a connection. */
@@ -84,7 +85,7 @@ describe("for generated calls", () => {
 		{
 			url: fc.array(line, { maxLength: 2 }).map((segments) => `/${segments.join("/")}`),
 			method: fc.constantFrom("POST", "PUT", "delete", "GET", "HEAD", "OPTIONS", "A$B`'"),
-			query: pairsOf(filled(text), fc.oneof(text, fc.constant("{{PLAIN}}"))),
+			query: pairsOf(filled(text), fc.oneof(text, fc.constant("{{TOKEN}}"))),
 			headers: pairsOf(
 				fc.constantFrom("X-A", "x-a", "-o", "$`'", "Accept", "User-Agent", "Cookie"),
 				fc.oneof(
@@ -101,7 +102,7 @@ describe("for generated calls", () => {
 		},
 		{ requiredKeys: ["url"] },
 	);
-	// A variable in a URL or in JSON has to be escaped by whoever sets it, so PLAIN is one that needs none.
+	// A form and JSON each have several ways to escape a character, so PLAIN is one that needs none.
 	const env = { TOKEN: "c0nceal'\"$(touch ran) `touch ran` \\n %s * é", PLAIN: "c0nceal-plain" };
 
 	test("sh and bash send what the tool sends, run nothing else, and are shown no secret or control", async () => {
@@ -134,12 +135,35 @@ describe("curl sends the same for", () => {
 		await expectSameRequests(server, { url: server.url, ...args });
 	});
 
-	test.each([
-		["POST", 307],
-		["PUT", 307],
-	])("a %s that a %i redirects", async (method, status) => {
+	test("a redirect that sets a cookie", async () => {
 		const server = await startServer(redirecting);
-		await expectSameRequests(server, { url: via(server, "/end", status), method, body: { type: "text", text: "a" } });
+		await expectSameRequests(server, { url: `${via(server, "/end")}&cookie=sid%3D1` });
+	});
+
+	test("a chain whose first call gets a cookie", async () => {
+		const server = await startServer(reply("", { "set-cookie": "sid=1" }));
+		await expectSameRequests(server, { url: server.url, method: "POST", chain: [{ url: "/a" }, { url: "/b" }] });
+	});
+
+	test("a secret in a path and a query", async () => {
+		const server = await startServer();
+		const args = { url: `${server.url}/{{KEY}}?a={{KEY}}`, secrets: [{ name: "KEY" }] };
+		await expectSameRequests(server, args, { KEY: "-a+b&c=1/../é ?#%41\\n" });
+	});
+
+	test.each([
+		["{{BASE}}", "/hook"],
+		["{{BASE}}", "/hook?a[0]=1"],
+		["{{BASE}}/a", "/v1/"],
+	])("%s with a variable that ends in %s", async (url, end) => {
+		const server = await startServer();
+		await expectSameRequests(server, { url, secrets: [{ name: "BASE" }] }, { BASE: server.url + end });
+	});
+
+	test("a user who has a .curlrc", async () => {
+		const server = await startServer();
+		write(".curlrc", "request = DELETE");
+		await expectSameRequests(server, { url: server.url });
 	});
 
 	test("a base URL in a variable", async () => {
@@ -179,17 +203,207 @@ test("a session's capture and cookies are variables", async () => {
 	expect(server.requests.at(-1)).toMatchObject({ url: "/me", headers: { authorization: "Bearer t", cookie: "sid=c" } });
 });
 
-test.each(["KEY", "ITEM_KEY"])("a header that holds %s does not follow a redirect to another origin", async (name) => {
-	const [server, other] = [await startServer(redirecting), await startServer()];
-	const args = { url: via(server, other.url), headers: pairs(["X-Key", `{{${name}}}`]), secrets: [{ name }] };
-	await runIn("sh", args, { [name]: "k" });
-	expect([server.requests.length, other.connections]).toEqual([1, 0]);
+const SECRET = 'a+b&c=1 "é"\\n\n%41';
+
+test.each([
+	[
+		"a form",
+		{ type: "form", entries: pairs(["a", "{{KEY}}"]) },
+		(text) => Object.fromEntries(new URLSearchParams(text)),
+	],
+	["JSON", { type: "json", value: { a: "{{KEY}}" } }, JSON.parse],
+	["JSON text", { type: "json", text: '{"a":"{{KEY}}"}' }, JSON.parse],
+])("a secret in %s arrives as it is", async (_name, body, parse) => {
+	const server = await startServer();
+	await runIn("sh", { url: server.url, body, secrets: [{ name: "KEY" }] }, { KEY: SECRET });
+	expect(parse(`${server.requests[0].body}`)).toEqual({ a: SECRET });
 });
 
-test("a later call of a chain takes an earlier one's value from a variable", async () => {
+describe.each(["sh", "bash"])("in %s, nothing is sent", (shell) => {
+	const secrets = [{ name: "KEY" }];
+	const text = (value) => ({ type: "text", text: value });
+	const labelled = (type) => ({ headers: pairs(["Content-Type", type]), body: text("a={{KEY}}"), secrets });
+	const filePart = { name: "a", content: { type: "file", path: "missing" } };
+	test.each([
+		["with a variable that is not set", { query: pairs(["a", "{{KEY}}"]), secrets }, {}, "KEY"],
+		["with one that is empty", { auth: { type: "bearer", token: "{{KEY}}" }, secrets }, { KEY: "" }, "KEY"],
+		["with one that is not set, in a body that is piped", { body: text("\n{{KEY}}"), secrets }, {}, "KEY"],
+		["with one that would break XML", labelled("text/xml"), { KEY: "R&D" }, "escaping"],
+		["with one that would break an attribute", labelled("text/xml"), { KEY: 'a"b' }, "escaping"],
+		["with one that would break a form", labelled("application/x-www-form-urlencoded"), { KEY: "a+b" }, "escaping"],
+		["with one that would add a header", { headers: pairs(["A", "{{KEY}}"]), secrets }, { KEY: "a\nB: c" }, "escaping"],
+		["if the body's file is missing", { body: { type: "file", path: "missing" } }, {}, "cannot be read"],
+		["if a part's file is missing", { body: { type: "multipart", parts: [filePart] } }, {}, "cannot be read"],
+		["if the download exists", { download: { path: "line.sh" } }, {}, "exists"],
+	])("%s", async (_name, args, env, words) => {
+		const server = await startServer();
+		const { exitCode, stderr } = await attempt({ url: server.url, ...args }, env, shell);
+		expect([exitCode > 0, stderr, server.connections]).toEqual([true, expect.stringContaining(words), 0]);
+	});
+});
+
+describe("a redirect is not followed, and a comment says so, for", () => {
+	const body = { type: "text", text: "a" };
+	test.each([
+		["a DELETE", 303, { method: "DELETE" }],
+		["a PUT", 303, { method: "PUT", body }],
+		["a PUT", 302, { method: "PUT", body }],
+		["a POST", 307, { body }],
+		["a secret header", 302, { headers: pairs(["Accept", "{{KEY}}"]), secrets: [{ name: "KEY" }] }],
+		["a typed key", 302, { headers: pairs(["X-Key", "k"]) }],
+		["a typed cookie", 302, { cookies: { value: "a=1" } }],
+	])("%s that gets a %i", async (_name, status, fields) => {
+		const [server, other] = [await startServer(redirecting), await startServer()];
+		const args = { url: via(server, other.url, status), ...fields };
+		const { exitCode } = await attempt(args, { KEY: "k" });
+		expect([exitCode > 0, server.requests.length, other.connections]).toEqual([true, 1, 0]);
+		expect(printed(args)).toContain("# A redirect is an error");
+	});
+});
+
+describe("the proxy", () => {
+	let [server, proxy] = [];
+	beforeEach(async () => {
+		[server, proxy] = [await startServer(), await startProxy()];
+	});
+
+	test("of the environment is not used unless the settings ask", async () => {
+		await runIn("sh", { url: server.url }, { http_proxy: proxy.url });
+		expect([server.requests.length, proxy.connections]).toEqual([1, 0]);
+	});
+
+	test("of the call is used whatever no_proxy says", async () => {
+		await runIn("sh", { url: server.url, connection: { proxy: proxy.url } }, { no_proxy: "*" });
+		expect(proxy.requests).toHaveLength(1);
+	});
+
+	test.each([
+		["a URL", () => proxy.url],
+		["env", () => "env"],
+	])("of the settings is used when it is %s", async (_name, setting) => {
+		for (const name of ["http_proxy", "no_proxy", "NO_PROXY"]) vi.stubEnv(name, undefined);
+		vi.stubEnv("HTTP_PROXY", proxy.url);
+		useSettings({ proxy: setting() });
+		await runIn("sh", { url: named(server, "api.localhost") });
+		expect([printed({ url: named(server) }), proxy.connections]).toEqual([expect.stringContaining(proxy.url), 0]);
+		await runIn("sh", { url: named(server) });
+		expect(proxy.requests).toHaveLength(1);
+	});
+
+	test("of the settings is a variable if it has a password", async () => {
+		const url = proxy.url.replace("//", "//ada:c0nceal@");
+		useSettings({ proxy: url });
+		expect(printed({ url: named(server) })).not.toContain("c0nceal");
+		await runIn("sh", { url: named(server) }, { PROXY: url });
+		expect(proxy.requests[0].headers["proxy-authorization"]).toBe(`Basic ${btoa("ada:c0nceal")}`);
+	});
+});
+
+describe("of several commands", () => {
+	const remove = (url) => ({ url, method: "DELETE" });
+
+	test.each([
+		["a chain", (url) => ({ url: `${url}/a`, chain: [remove("/b")] })],
+		["an each", (url) => ({ ...remove(`${url}/{{item}}`), each: ["a", "b"] })],
+	])("%s stops at a failure", async (_name, make) => {
+		const server = await startServer(reply("", {}, 500));
+		await attempt(make(server.url));
+		expect(server.paths()).toEqual(["/a"]);
+	});
+
+	const base = { url: "{{BASE}}/a", secrets: [{ name: "BASE" }] };
+	test.each([
+		["needs an earlier value", () => ({ chain: [remove("/u/{{1.id}}"), remove("/c")] })],
+		["has a body of several lines", () => ({ chain: [{ url: "/{{1}}", body: { type: "text", text: "\ncurl\n" } }] })],
+		["is made for each earlier item", () => ({ chain: [{ ...remove("/b"), each: ["{{1}}"] }] })],
+		["needs a capture", () => ({ secrets: [{ name: "id", capture: ".id" }], chain: [remove("/u/{{id}}")] })],
+		["follows an expect", () => ({ expect: ".ok", chain: [remove("/b")] })],
+		["follows a poll", () => ({ poll: { until: ".done" }, chain: [remove("/b")] })],
+		["is a path after a base in a variable", () => ({ ...base, chain: [remove("/b")] })],
+		["may or may not be in the chain's session", (url) => ({ ...base, chain: [remove(`${url}/b`)] })],
+	])("one that %s is a comment, with all after it", async (_name, make) => {
+		const server = await startServer();
+		const args = { url: `${server.url}/a`, ...make(server.url) };
+		await runIn("sh", args, { BASE: server.url, CALL_1: "7", CALL_1_id: "7", id: "7" });
+		expect([server.paths(), printed(args)]).toEqual([["/a"], expect.stringMatching(/is a comment.*\n# +curl -q/s)]);
+	});
+
+	test("two sessions' secrets of one name are two variables", async () => {
+		const servers = { a: await startServer(replyJson("c0nceal-1")), b: await startServer(replyJson("c0nceal-2")) };
+		for (const [session, { url }] of Object.entries(servers)) {
+			await call({ url, session, secrets: [{ name: "token", capture: "." }] });
+			await call({ url, session, auth: { type: "bearer", token: "{{token}}" } });
+		}
+		await runIn("sh", { url: "/", session: "a", chain: [{ url: "/", session: "b" }] }, { token: "a", token_2: "b" });
+		expect(Object.values(servers).map(({ requests }) => requests.at(-1).headers.authorization)).toEqual([
+			"Bearer a",
+			"Bearer b",
+		]);
+	});
+});
+
+test("a credential that a session took from a reply is a variable", async () => {
+	const server = await startServer(replyJson({ token: "c0nceal-token" }));
+	await call({
+		url: server.url,
+		session: "app",
+		chain: [{ url: "/", auth: { type: "bearer", token: "{{1.token}}" } }],
+	});
+	expect(printed({ url: "/me", session: "app" })).not.toContain("c0nceal");
+	server.requests.length = 0;
+	await expectSameRequests(server, { url: "/me", session: "app" }, { CREDENTIAL: "c0nceal-token" });
+});
+
+describe("in one of the user's APIs", () => {
+	let server = {};
+	const useApi = (fields) => useSettings({ apis: { shop: { url: `${server.url}/v1`, writes: "allow", ...fields } } });
+	const args = { url: "/items?page=2", session: "shop" };
+	beforeEach(async () => {
+		server = await startServer(replyJson({ access_token: "c0nceal-token", token_type: "bearer" }));
+	});
+
+	test("curl sends the API's auth, headers and query", async () => {
+		useApi({
+			auth: { type: "basic", username: "ada", password: "{{SHOP_KEY}}" },
+			headers: pairs(["X-Team", "a"]),
+			query: pairs(["key", "{{SHOP_KEY}}"], ["page", "1"]),
+		});
+		await expectSameRequests(server, args, { SHOP_KEY: "c0nceal+&" });
+	});
+
+	test("a credential that is written out in the settings is a variable", async () => {
+		useApi({ auth: { type: "bearer", token: "c0nceal-token" } });
+		expect(printed(args)).not.toContain("c0nceal");
+		await expectSameRequests(server, args, { SHOP_CREDENTIAL: "c0nceal-token" });
+	});
+
+	test("the OAuth token is a variable", async () => {
+		useApi({ oauth: { tokenUrl: `${server.url}/token`, clientId: "a", clientSecret: "c0nceal" } });
+		expect(printed(args)).not.toContain("c0nceal");
+		await runIn("sh", args, { SHOP_TOKEN: "t" });
+		expect(server.requests).toMatchObject([{ url: "/v1/items?page=2", headers: { authorization: "Bearer t" } }]);
+	});
+
+	test("a URL outside the base is refused", () => {
+		useApi({});
+		expect(() => printed({ url: `${server.url}/v1/../admin`, session: "shop" })).toThrow("must be under");
+	});
+
+	test("a write that is denied is a comment", async () => {
+		useApi({ writes: "deny" });
+		await runIn("sh", { ...args, method: "DELETE" });
+		expect([server.connections, printed({ ...args, method: "DELETE" })]).toEqual([
+			0,
+			expect.stringContaining("the setting writes"),
+		]);
+	});
+});
+
+test("a call that takes a user's secret to another host is a comment", async () => {
 	const server = await startServer();
-	await runIn("sh", { url: server.url, chain: [{ url: "/items/{{1.id}}" }] }, { CALL_1_id: "7" });
-	expect(server.requests.map(({ url }) => url)).toEqual(["/", "/items/7"]);
+	useSettings({ secrets: { KEY: { env: "KEY", hosts: ["other.test"] } } });
+	await runIn("sh", { url: `${server.url}/{{KEY}}`, secrets: [{ name: "KEY" }] }, { KEY: "k" });
+	expect(server.connections).toBe(0);
 });
 
 test.each([
