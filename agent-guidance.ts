@@ -17,8 +17,8 @@ function listApis(apis: Api[]): string {
 		: "";
 }
 
-export const describeTool = ({ secrets, apis }: Pick<Settings, "secrets" | "apis">) =>
-	`HTTP(S) request; any status is a result. A body implies POST. Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: use jq or find on url file://<body.path>. ${listApis(apis)}${listSecrets(secrets)}Reference: ${fileURLToPath(new URL("./docs/reference.md", import.meta.url))}`;
+export const describeTool = ({ secrets, apis, isReadOnly }: Pick<Settings, "secrets" | "apis" | "isReadOnly">) =>
+	`HTTP(S) request; any status is a result. ${isReadOnly ? "Read-only: GET, HEAD and OPTIONS." : "A body implies POST."} Follows redirects; 30s timeout. No ~ or $VAR. Large bodies are saved: use jq or find on url file://<body.path>. ${listApis(apis)}${listSecrets(secrets)}Reference: ${fileURLToPath(new URL("./docs/reference.md", import.meta.url))}`;
 
 export const annotations = { readOnlyHint: false, destructiveHint: true, idempotentHint: false, openWorldHint: true };
 

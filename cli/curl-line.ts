@@ -6,41 +6,15 @@ import { checkRequestLine, planUrl } from "../request/plan/call.ts";
 import { METHODS_WITH_A_BODY, planHeaders } from "../request/plan/headers.ts";
 import { savesOutput } from "../request/plan/response.ts";
 import { buildBody } from "../request-body.ts";
-import type { Settings } from "../request-types.ts";
 import { fromWire, headerValue, isNamed } from "../support/headers.ts";
 import type { BodySource, Hop } from "../support/hop.ts";
-import type { Issues } from "../support/issues.ts";
 import { portOf } from "../support/url.ts";
 import { proxyOptions, redirectOptions } from "./curl-route.ts";
-import type { Checks, Variables } from "./curl-variables.ts";
+import type { Option, Writer } from "./curl-writer.ts";
 import type { ShellWords } from "./shell-words.ts";
 
 /** Linux takes no single argument over 128 KiB, while a shell's own printf has no limit. */
 const LONGEST_ARGUMENT = 32 * 1024;
-
-/** The files in which a request finds the cookies of the one before, and leaves its own. The first has "" to read. */
-export interface Jar {
-	from: string;
-	to: string;
-}
-
-export interface Writer {
-	cwd: string;
-	settings: Settings;
-	words: ShellWords;
-	variables: Variables;
-	checks: Checks;
-	notes: Set<string>;
-	issues: Issues;
-	fieldsWithSecrets: string[];
-	/** Whether it has credentials that the settings keep to some hosts, or to an API. */
-	hasBoundSecrets: boolean;
-	jar: Jar | undefined;
-	isOneOfSeveral: boolean;
-}
-
-/** A flag and its value. A flag whose value is `undefined` or `false` is left out, and one with `true` stands alone. */
-export type Option = [flag: string, value: string | number | boolean | undefined];
 
 const user = ({ username = "", password = "" }: AuthInput): Option => ["--user", `${username}:${password}`];
 

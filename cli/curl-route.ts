@@ -9,7 +9,7 @@ import { coversSite, hostRule } from "../support/host-rules.ts";
 import { hasCredentials } from "../support/url.ts";
 import { isExempt, parseNoProxy } from "../transport/no-proxy.ts";
 import { userProxyFor } from "../transport/user-proxy.ts";
-import type { Option, Writer } from "./curl-line.ts";
+import type { Option, Writer } from "./curl-writer.ts";
 
 /** curl reads the proxy variables by rules of its own, so each command names its proxy, or says that it has none. */
 export function proxyOptions({ connection = {} }: HttpInput, site: URL, writer: Writer): Option[] {

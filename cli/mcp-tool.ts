@@ -14,7 +14,7 @@ export async function toolFor({ settingsPath, isReadOnly }: Host) {
 		name: "http",
 		title: isReadOnly ? "HTTP request (read-only)" : "HTTP request",
 		// Not every client gives the model a server's instructions, so the guidance is here.
-		description: [describeTool(settings), ...promptGuidelines].join("\n"),
+		description: [describeTool({ ...settings, isReadOnly }), ...promptGuidelines].join("\n"),
 		inputSchema: { ...(isReadOnly ? readOnlySchema() : shownSchema), type: "object" as const },
 		annotations: isReadOnly
 			? { ...annotations, readOnlyHint: true, destructiveHint: false, idempotentHint: true }

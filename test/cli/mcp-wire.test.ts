@@ -1,12 +1,13 @@
 // What a client's library would hide: the lines themselves, and how the server ends.
 import { once } from "node:events";
+import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { text as textOf } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { reply, startServer } from "../../test-server.ts";
 import { spawnCommand } from "../support/command.ts";
 import { remote } from "../support/fields.ts";
-import { allClosed, cwd, files } from "../support/harness.ts";
+import { allClosed, cwd, files, read } from "../support/harness.ts";
 import { needs } from "../support/system.ts";
 
 const PATIENCE = { timeout: 50_000 };
@@ -153,6 +154,17 @@ describe("the server's end", () => {
 		if (cause === "closed input") child.stdin.end();
 		else child.kill(cause);
 		expect([await ended, files()]).toEqual([expect.objectContaining({ stderr: "", exitCode: 0 }), []]);
+	});
+
+	test.each(["SIGTERM", "closed input"])("by %s logs the end of a write that was under way", async (cause) => {
+		const [{ child, ended }, site] = [startMcp(), await startServer(() => {})];
+		child.stdin.write(OPENING + calling(1, { url: site.url, method: "POST" }));
+		await vi.waitUntil(() => site.requests.length > 0, PATIENCE);
+		if (cause === "closed input") child.stdin.end();
+		else child.kill(cause);
+		await ended;
+		const log = read(join(process.env.PI_CODING_AGENT_DIR, "pi-http.log.jsonl")).trim().split("\n");
+		expect(JSON.parse(log.at(-1))).toMatchObject({ via: "mcp", error: "HTTP_ABORTED", sent: true });
 	});
 
 	/** Gives a server whose client has not read 30 finished replies, and has closed its input during one more call. */

@@ -7,12 +7,12 @@ import { COMMAND, commandEnvironment } from "./command.ts";
 import { scratchFolder } from "./scratch.ts";
 
 /** The real server, with a project and settings of its own. `onQuestion` makes the client one that can ask its user. */
-export async function connectMcp({ mode = "legacy", onQuestion, project = scratchFolder(), env } = {}) {
+export async function connectMcp({ mode = "legacy", onQuestion, project = scratchFolder(), env, flags = [] } = {}) {
 	const settings = join(scratchFolder(), "settings.json");
 	writeFileSync(settings, "{}");
 	const transport = new StdioClientTransport({
 		command: process.execPath,
-		args: [COMMAND, "mcp", "--project", project, "--settings", settings],
+		args: [COMMAND, "mcp", "--project", project, "--settings", settings, ...flags],
 		env: commandEnvironment(env),
 		stderr: "pipe",
 	});
