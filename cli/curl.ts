@@ -16,9 +16,9 @@ import type { Issues } from "../support/issues.ts";
 import { isUnderBase } from "../support/paths.ts";
 import { isFileUrl } from "../support/url.ts";
 import { curlLine } from "./curl-line.ts";
-import type { Jar } from "./curl-writer.ts";
 import { type FilledRequest, fillRequest } from "./curl-request.ts";
 import { Checks, ESCAPE_FUNCTION, Variables } from "./curl-variables.ts";
+import type { Jar } from "./curl-writer.ts";
 import { ShellWords } from "./shell-words.ts";
 
 /** Throws if the call has faults. What curl cannot do of it is named in comments at the top. */
