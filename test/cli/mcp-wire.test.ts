@@ -157,6 +157,7 @@ describe("the server's end", () => {
 	});
 
 	test.each(["SIGTERM", "closed input"])("by %s logs the end of a write that was under way", async (cause) => {
+		if (cause !== "closed input") needs("signals");
 		const [{ child, ended }, site] = [startMcp(), await startServer(() => {})];
 		child.stdin.write(OPENING + calling(1, { url: site.url, method: "POST" }));
 		await vi.waitUntil(() => site.requests.length > 0, PATIENCE);
