@@ -29,8 +29,8 @@ export function latestRequests(cwd: string, settingsPath: string): string {
 function* newestFirst(paths: string[]): Generator<Line> {
 	for (const path of paths)
 		for (const text of textOf(path).split("\n").reverse()) {
-			// A full disk can leave half a line.
-			const line: Partial<Line> | undefined = orUndefined(() => JSON.parse(text));
+			// A full disk can leave half a line, and the next is then added to its end.
+			const line: Partial<Line> | undefined = orUndefined(() => JSON.parse(text.slice(text.lastIndexOf('{"time":'))));
 			if (typeof line?.project === "string") yield line as Line;
 		}
 }

@@ -67,7 +67,7 @@ export async function requestToken(
 	} finally {
 		transport.hangUp();
 	}
-	const grant = isSuccess(status) ? grantIn(text) : `: ${clip(redactor.redactText(errorIn(text)), MOST_QUOTED)}`;
+	const grant = isSuccess(status) ? grantIn(text) : whatFailed(status, text, redactor);
 	if (typeof grant === "string") throw new Fault("HTTP_INVALID_AUTH", failed(`answered ${status}${grant}`));
 	return grant;
 }
@@ -121,6 +121,13 @@ function grantIn(text: string): Grant | string {
 		return ` with no access_token${typeof error === "string" && /^[a-z_]{1,40}$/.test(error) ? `: ${error}` : ""}`;
 	if (String(type).toLowerCase() !== "bearer") return " with a token_type other than Bearer";
 	return { token, lifeMs: Number(seconds) > 0 ? Number(seconds) * 1000 : undefined };
+}
+
+/** The end of the same sentence, for a reply that is no success. */
+function whatFailed(status: number, text: string, redactor: Redactor): string {
+	if (status >= 300 && status < 400) return ", a redirect, which is not followed; tokenUrl must be the endpoint itself";
+	const quoted = clip(redactor.redactText(errorIn(text)), MOST_QUOTED);
+	return quoted && `: ${quoted}`;
 }
 
 function errorIn(text: string): string {

@@ -22,6 +22,7 @@ export class OAuthTokens {
 	readonly #fetching = new Map<string, Promise<string>>();
 	/** The latest of each API, also after it was dropped, since the reply that refused it may quote it. */
 	readonly #latest = new Map<string, LoadedSecret[]>();
+	readonly #refusals = new WeakMap<object, { api: Api; fault: Fault }>();
 	readonly #sentTokens: SentTokens;
 
 	constructor(sentTokens: SentTokens) {
@@ -32,7 +33,17 @@ export class OAuthTokens {
 		return [...this.#latest.values()].flat();
 	}
 
-	async get(api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
+	/** A job that was refused a token does not ask again for each row, which could lock the account. `job` is any object of its own. */
+	async getFor(job: object, api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
+		const refusal = this.#refusals.get(job);
+		if (refusal?.api === api) throw refusal.fault;
+		return this.#get(api, fetch, signal).catch((fault: unknown) => {
+			if (fault instanceof Fault && fault.code === "HTTP_INVALID_AUTH") this.#refusals.set(job, { api, fault });
+			throw fault;
+		});
+	}
+
+	async #get(api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
 		const key = keyOf(api);
 		const good = this.#good.get(key);
 		// The wall clock, since it goes on while the machine sleeps.
@@ -42,7 +53,7 @@ export class OAuthTokens {
 		return unlessAborted(shared, signal).catch((error: unknown) => {
 			// The call that was fetching it may have ended for reasons of its own.
 			const isOthersEnd = !signal.aborted && error instanceof Fault && /ABORTED|TIMEOUT/.test(error.code);
-			return isOthersEnd ? this.get(api, fetch, signal) : Promise.reject(error);
+			return isOthersEnd ? this.#get(api, fetch, signal) : Promise.reject(error);
 		});
 	}
 

@@ -98,6 +98,8 @@ function destinationsOf({ hop, route }: Intent): [Destination, ...Destination[]]
 	if (!route) return [named];
 	const host = headerValue(headers, "host");
 	const sites = [URL.parse(authority ?? ""), host && URL.parse(`${url.site.protocol}//${fromWire(host).trim()}`)];
+	// A server that is given as a proxy may take the request as its own.
+	const proxy = url.site.protocol === "http:" && route.proxy ? [at(route.proxy.site)] : [];
 	const detour = route.connectTo.find((rule) => applies(rule, named.host, named.port));
 	const reached = {
 		host: detour?.toHost ?? named.host,
@@ -109,16 +111,20 @@ function destinationsOf({ hop, route }: Intent): [Destination, ...Destination[]]
 	return [
 		named,
 		reached,
+		...proxy,
 		...addresses.map(({ address }) => ({ ...reached, host: address })),
 		// A Host header often leaves out the port that the request goes to.
 		...sites.flatMap((site) => (site ? [at(site), { ...at(site), port: reached.port }] : [])),
 	];
 }
 
-function onSkippingVerification({ insecureHosts = [] }: Settings, { hop, input }: Intent): Need[] {
+function onSkippingVerification({ insecureHosts = [] }: Settings, { hop, input, api }: Intent): Need[] {
 	const { site } = hop.url;
 	const { connection = {}, tls } = input;
-	if (!tls?.insecure || site.protocol !== "https:") return [];
+	// An API's tls.insecure is the user's word on its own origin, and not on where it may redirect to.
+	const isInsecure =
+		tls?.insecure || (api && (api.input as HttpInput).tls?.insecure && site.origin !== api.base.site.origin);
+	if (!isInsecure || site.protocol !== "https:") return [];
 	// With a route of the call's own, the peer need not be the host that the URL names.
 	const isRerouted = [connection.proxy, connection.resolve, connection.connectTo].some(Boolean);
 	if (!isRerouted && (isLoopback(bareHost(site.hostname)) || coversSite(insecureHosts, site))) return [];

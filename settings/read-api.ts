@@ -8,7 +8,7 @@ import { type Api, type OAuth, type UserSecret, WRITE_POLICIES, type WriteRule }
 import { isForSecret } from "../secrets/declarations.ts";
 import { isCredentialName, isSecretName, isSessionName } from "../support/credentials.ts";
 import { messageOf } from "../support/errors.ts";
-import { headerValue } from "../support/headers.ts";
+import { headerValue, isToken } from "../support/headers.ts";
 import type { RequestUrl } from "../support/hop.ts";
 import { coversSite } from "../support/host-rules.ts";
 import { hasDotSegment } from "../support/paths.ts";
@@ -55,7 +55,7 @@ function urlAt(key: string, value: unknown): RequestUrl {
 	} catch (error) {
 		throw new Error(`${key} ${messageOf(error)}`);
 	}
-	if (!isHttp(url.site) || hasCredentials(url.site) || url.site.hostname.includes("*"))
+	if (!isHttp(url.site) || hasCredentials(url.site) || /^\.|\*/.test(url.site.hostname))
 		throw new Error(`${key} must be an http:// or https:// URL of one host, with no credentials`);
 	return url;
 }
@@ -65,16 +65,21 @@ function callFieldsOf(key: string, fields: Record<string, unknown>, folder: stri
 	for (const { path, message } of issues.list) throw new Error(`${key}.${path}: ${message}`);
 	// A call may leave a field empty to mean nothing. Here that is more likely a credential that was never filled in.
 	if (fields.auth !== undefined && !input.auth) throw new Error(`${key}.auth is empty`);
+	const badName = input.headers?.findIndex(({ name }) => !isToken(name)) ?? -1;
+	if (badName >= 0) throw new Error(`${key}.headers[${badName}].name must be one word, such as X-Api-Key`);
 	return mapLeaves(input, ({ value, field }) => (field.file ? pathFrom(folder, String(value)) : value));
 }
+
+const hasMistypedPlaceholder = (text: string) => text.replace(/\\\{\{|\{\{\w+\}\}/g, "").includes("{{");
 
 function secretNamesIn(key: string, input: HttpInput): string[] {
 	const uses = usesIn(input, () => true);
 	const wrong = uses.find((use) => !isForSecret(use) || !isSecretName(use.name));
 	const unfilled = stringsIn(input).find(({ value, field }) => field.fill === "literal" && value.includes("{{"));
-	if (wrong && wrong.spot !== "file")
-		throw new Error(`${key}.${wrong.path} has a placeholder that is not like {{NAME}}`);
-	if (wrong ?? unfilled) throw new Error(`${key}.${(wrong ?? unfilled)?.path} takes no placeholder`);
+	const misplaced = wrong?.spot === "file" ? wrong : unfilled;
+	if (misplaced) throw new Error(`${key}.${misplaced.path} takes no placeholder`);
+	const mistyped = wrong ?? stringsIn(input).find(({ value }) => hasMistypedPlaceholder(value));
+	if (mistyped) throw new Error(`${key}.${mistyped.path} has a placeholder that is not like {{NAME}}`);
 	return [...new Set(uses.map(({ name }) => name))];
 }
 
@@ -96,8 +101,7 @@ function oauthAt(key: string, value: unknown): OAuth {
 	];
 	const scope = entry.scope === undefined ? [] : [{ name: "scope", value: textAt(`${key}.scope`, entry.scope) }];
 	const texts = [clientId, clientSecret, ...[...scope, ...pairs].map((pair) => pair.value)];
-	if (texts.some((text) => text.replace(/\{\{\w+\}\}/g, "").includes("{{")))
-		throw new Error(`${key} has a placeholder that is not like {{NAME}}`);
+	if (texts.some(hasMistypedPlaceholder)) throw new Error(`${key} has a placeholder that is not like {{NAME}}`);
 	return {
 		tokenUrl,
 		clientId,
@@ -115,12 +119,8 @@ function ruleAt(key: string, value: unknown, basePath: string): WriteRule {
 		throw new Error(`${key} must be a method and a path with no query, such as "POST /repos/*/issues"`);
 	if (isReadMethod(method.toUpperCase()))
 		throw new Error(`${key} is a read, and reads are always sent; list only writes`);
-	if (
-		path
-			.replace(/\/\*\*$/, "")
-			.replace(/\/\*(?=\/|$)/g, "")
-			.includes("*")
-	)
+	// An escaped * would be decoded, and so match any segment.
+	if (/\*|%2a/i.test(path.replace(/\/\*(?=\/|$)|\/\*\*$/g, "")))
 		throw new Error(`${key} may have * for one whole segment, and ** only as its last`);
 	const base = basePath.replace(/\/$/, "");
 	if (base && `${path}/`.startsWith(`${base}/`))

@@ -28,7 +28,7 @@ export const methodsOf = ({ method, headers, url, requestTarget, body }: Hop) =>
 
 const IN_BODY = [
 	/(?:^|&)(?:_|%5f)method=([^&]{0,40})/gi,
-	/^\s*\{.*"_method"\s*:\s*"([^"]{0,40})"/gis,
+	/[{,]\s*"_method"\s*:\s*"([^"]{0,40})"/gi,
 	/; *name="?_method"?\r?\n(?:.+\r?\n)*\r?\n(.{0,40})/gi,
 ];
 
