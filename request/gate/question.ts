@@ -3,14 +3,14 @@ import type { Question } from "../../request-types.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Need } from "../../settings/permission.ts";
 import type { Hop, HopRecord } from "../../support/hop.ts";
-import { clip } from "../../support/text.ts";
+import { clip, jsonEscape, unicodeEscape } from "../../support/text.ts";
 import { methodsOf } from "../../support/writes.ts";
 import { describeRequest } from "../describe.ts";
 import type { Request } from "../transcript.ts";
 
 const MOST_OF_A_URL = 300;
 const MOST_OF_A_BODY = 240;
-const MOST_OF_AN_ITEM = 70;
+const MOST_OF_AN_ITEM = 64;
 const ROWS_SHOWN = 3;
 
 export const insecureQuestion = ({ label }: Need, redactor: Redactor): Question => ({
@@ -20,7 +20,11 @@ export const insecureQuestion = ({ label }: Need, redactor: Redactor): Question 
 	],
 });
 
-/** `previous` is the hop that redirected to this one. */
+/** The characters that a screen would obey, or would not show. */
+const UNSEEN = /[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+const escaped = (character: string) => (character < " " ? jsonEscape(character) : unicodeEscape(character));
+
+/** `previous` is the hop that redirected to this one. A server's text is only ever at the end of a line, and never in the title. */
 export function writeQuestion(
 	need: Need,
 	hop: Hop,
@@ -29,31 +33,31 @@ export function writeQuestion(
 	redactor: Redactor,
 ): Question {
 	// Text is shortened only once it is redacted, and a run of spaces must not push the rest out of sight.
-	const shown = (text: string, most: number) => clip(redactor.redactText(text).replace(/\s+/g, " "), most);
+	const shown = (text: string, most: number) =>
+		clip(redactor.redactText(text).replace(UNSEEN, escaped).replace(/\s+/g, " "), most);
 	const label = shown(need.label, MOST_OF_A_URL);
-	const method = methodsOf(hop)
-		.map((each) => shown(each, 20))
-		.join(" as ");
-	const body = describeRequest(hop).body;
-	const start = body && shown(body, MOST_OF_A_BODY);
+	const overrides = methodsOf(hop).slice(1);
 	const items = role.row?.remaining() ?? [];
-	const rows = items.slice(0, ROWS_SHOWN).map(({ whole }) => shown(whole, MOST_OF_AN_ITEM));
-	const count =
-		items.length > 1
-			? `${items.length} ${method} requests`
-			: input.pages
-				? `up to ${input.pages.max} ${method} requests`
-				: `this ${method}`;
+	const rows = items.length > 1 ? items.slice(0, ROWS_SHOWN) : [];
+	const { requestTarget: target = hop.url.path } = hop;
+	const url = target.startsWith("/") ? hop.url.site.origin + target : target;
+	const body = shown(describeRequest(hop).body ?? "", MOST_OF_A_BODY);
 	const lines = [
-		`${method} ${shown(hop.requestTarget?.startsWith("/") ? hop.url.site.origin + hop.requestTarget : (hop.requestTarget ?? hop.url.href), MOST_OF_A_URL)}`,
-		start && `Body: ${start}${start.endsWith("…") ? ` (${hop.body?.length} bytes)` : ""}`,
-		previous && `After a ${previous.head?.status} from ${shown(previous.sent.url.href, MOST_OF_A_URL)}`,
-		items.length > 1 &&
-			`${items.length} rows: ${rows.join(", ")}${items.length > ROWS_SHOWN ? `, and ${items.length - ROWS_SHOWN} more` : ""}`,
+		`${rows.length > 0 ? "First: " : ""}${hop.method} ${shown(url, MOST_OF_A_URL)}`,
+		overrides.length > 0 && `Acts as: ${shown(overrides.join(", "), MOST_OF_AN_ITEM)}`,
+		body && `Body${body.length > MOST_OF_A_BODY ? ` (${hop.body?.length} bytes)` : ""}: ${body}`,
+		previous && `After a ${previous.head?.status} from ${shown(previous.sent.url.href, MOST_OF_AN_ITEM)}`,
+		...rows.map(({ whole }, index) => `Row ${index + 1}: ${shown(whole, MOST_OF_AN_ITEM)}`),
+		items.length > ROWS_SHOWN && `and ${items.length - ROWS_SHOWN} more`,
 	];
 	return {
-		title: `Send ${count} to ${label}?`,
+		title: `Send ${howMany(overrides.length > 0 ? "write" : hop.method, items.length, input.pages?.max)} to ${label}?`,
 		lines: lines.flatMap((line) => line || []),
 		always: `every write to ${label}, until the program ends`,
 	};
+}
+
+function howMany(kind: string, rows: number, pages: number | undefined): string {
+	if (pages) return `up to ${pages * Math.max(1, rows)} ${kind} requests`;
+	return rows > 1 ? `${rows} ${kind} requests` : `this ${kind}`;
 }
