@@ -1,0 +1,227 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test, vi } from "vitest";
+import { closedPortUrl, echoingAuth, reply, replyJson, startServer } from "../../test-server.ts";
+import { answering, arrivals, authorizations, goTo, inShop, logged, startShop } from "../support/apis.ts";
+import { ca } from "../support/certificates.ts";
+import { newGate } from "../support/gates.ts";
+import { call, cwd, failure, pairs, refusal, together, visible } from "../support/harness.ts";
+import { readTree } from "../support/pi.ts";
+import { restartTool } from "../support/tool.ts";
+
+const SECRET = "cl1ent secret:+/Xy7Qz9";
+const tokenNumber = (number) => `acc3ss-t0ken-number-${number}`;
+const bearers = (...numbers) => numbers.map((number) => `Bearer ${tokenNumber(number)}`);
+const skip = (seconds) => vi.setSystemTime(Date.now() + seconds * 1000);
+
+/** `issue` answers in place of a good token endpoint. */
+async function start({ oauth, fields, life = 3600, issue, issuerTls, ...options } = {}) {
+	const grant = () => ({ access_token: tokenNumber(issuer.requests.length), token_type: "Bearer", expires_in: life });
+	const issuer = await startServer(issue ?? ((...both) => replyJson(grant())(...both)), { tls: issuerTls });
+	vi.stubEnv("SHOP_SECRET", SECRET);
+	const all = { tokenUrl: `${issuer.url}/token`, clientId: "reports", clientSecret: "{{SHOP_SECRET}}", ...oauth };
+	return { issuer, shop: await startShop({ auth: undefined, oauth: all, ...fields }, options) };
+}
+
+describe("the token request", () => {
+	test("is a form with the scope and the params, and the client form-encoded in Basic", async () => {
+		const { issuer, shop } = await start({ oauth: { scope: "a b", params: pairs(["audience", "shop"]) } });
+		await call(inShop("/items"));
+		expect([arrivals(issuer), `${issuer.requests[0].body}`, authorizations(issuer), authorizations(shop)]).toEqual([
+			["POST /token"],
+			"grant_type=client_credentials&scope=a+b&audience=shop",
+			[`Basic ${btoa("reports:cl1ent+secret%3A%2B%2FXy7Qz9")}`],
+			bearers(1),
+		]);
+	});
+
+	test("has the client in its body if clientAuth says so", async () => {
+		const { issuer } = await start({ oauth: { clientAuth: "body" } });
+		await call(inShop("/items"));
+		expect([Object.fromEntries(new URLSearchParams(`${issuer.requests[0].body}`)), authorizations(issuer)]).toEqual([
+			{ grant_type: "client_credentials", client_id: "reports", client_secret: SECRET },
+			[undefined],
+		]);
+	});
+
+	test("has none of the API's headers and parameters", async () => {
+		const { issuer } = await start({ fields: { headers: pairs(["X-Shop", "1"]), query: pairs(["k", "1"]) } });
+		await call(inShop("/items"));
+		expect([issuer.paths(), issuer.requests[0].headers["x-shop"]]).toEqual([["/token"], undefined]);
+	});
+
+	test("is no write", async () => {
+		await start({ fields: { writes: "deny" }, settings: { writes: "deny" } });
+		expect((await call(inShop("/items"))).status).toBe(200);
+	});
+
+	test("is logged", async () => {
+		const { issuer, shop } = await start();
+		await call(inShop("/items"));
+		expect(logged().map(({ url }) => url)).toEqual([`${issuer.url}/token`, `${shop.url}/v1/items`]);
+	});
+
+	test("is not made for a write that the user refuses", async () => {
+		const { issuer } = await start();
+		await failure(inShop("/items", { method: "DELETE" }), answering("no"));
+		expect(issuer.requests).toEqual([]);
+	});
+
+	test("is not made if auth is none", async () => {
+		const { issuer, shop } = await start();
+		await call(inShop("/items", { auth: { type: "none" } }));
+		expect([issuer.requests, authorizations(shop)]).toEqual([[], [undefined]]);
+	});
+
+	test("trusts the API's caFile", async () => {
+		const { shop } = await start({ issuerTls: true, fields: { tls: { caFile: "ca.pem" } } });
+		writeFileSync(join(shop.folder, "ca.pem"), ca.cert);
+		expect((await call(inShop("/items"))).status).toBe(200);
+	});
+
+	test("is verified, even if the API is not", async () => {
+		const { issuer } = await start({ issuerTls: true, fields: { tls: { insecure: true } } });
+		expect([(await failure(inShop("/items"))).code, issuer.requests]).toEqual(["HTTP_TLS_FAILED", []]);
+	});
+
+	test("follows no redirect", async () => {
+		const other = await startServer();
+		await start({ issue: reply("", { location: other.url }, 307) });
+		expect((await failure(inShop("/items"))).message).toMatch(/answered 307, a redirect, which is not followed/);
+		expect(other.requests).toEqual([]);
+	});
+});
+
+describe("a token endpoint that fails", () => {
+	const quoting = ({ headers, body }, response) =>
+		response.writeHead(400).end(`Bad: ${headers.authorization} ${body} ${SECRET}`);
+
+	test.each([
+		[replyJson({ error: "invalid_client", error_description: "No" }, {}, 401), /answered 401: invalid_client, No$/],
+		[reply("<h1>Down</h1>", "text/html", 503), /answered 503: <h1>Down/],
+		[reply("", {}, 500), /answered 500$/],
+		[reply("x".repeat(5000), {}, 500), /answered 500: x{300}…$/],
+		[replyJson({ error: "bad_scope" }), /answered 200 with no access_token: bad_scope/],
+		[replyJson({ token: "Xy7Qz9-under-another-name" }), /answered 200 with no access_token$/],
+		[replyJson({ access_token: "Xy7Qz9\r\nX: y" }), /no access_token/],
+		[replyJson({ access_token: "Xy7Qz9", token_type: "DPoP" }), /token_type other than Bearer/],
+		[reply("x".repeat(300_000)), /too long/],
+		[quoting, /answered 400: Bad: Basic \[hidden\]/],
+		[({ socket }) => socket.destroy(), /\/token failed: /],
+	])("says what it answered, with no secret, and nothing goes to the API (%#)", async (issue, cause) => {
+		const { shop } = await start({ issue });
+		const error = await failure(inShop("/items", { method: "POST" }), answering("yes"));
+		expect(error.message).toMatch(cause);
+		expect(JSON.stringify(error)).not.toMatch(/Xy7Qz9|cmVwb3J0cz/);
+		expect([error.requestState.outcome, shop.requests]).toEqual(["not_sent", []]);
+	});
+
+	test("cannot show the secret by quoting the form", async () => {
+		await start({ issue: quoting, oauth: { clientAuth: "body" } });
+		expect((await failure(inShop("/items"))).message).toMatch(/client_secret=(\{\{SHOP_SECRET\}\}|\[hidden\]) /);
+	});
+
+	test("is named if it cannot be reached", async () => {
+		const tokenUrl = `${await closedPortUrl()}/token`;
+		await start({ oauth: { tokenUrl } });
+		expect(await failure(inShop("/items"))).toMatchObject({
+			code: "HTTP_CONNECT_FAILED",
+			message: expect.stringContaining(tokenUrl),
+		});
+	});
+
+	test("is held to the call's timeout", async () => {
+		await start({ issue() {} });
+		expect((await failure(inShop("/items", { timeoutMs: 300 }))).code).toBe("HTTP_TIMEOUT");
+	});
+
+	test("is asked once for a whole each", async () => {
+		const { issuer } = await start({ issue: replyJson({ error: "invalid_client" }, {}, 401) });
+		await visible(inShop("/{{item}}", { each: [..."abcdefghij"] }));
+		expect(issuer.requests).toHaveLength(1);
+	});
+
+	test("is asked again by the next call", async () => {
+		const { issuer } = await start({ issue: reply("", {}, 503) });
+		for (const path of ["/a", "/b"]) await failure(inShop(path));
+		expect(issuer.requests).toHaveLength(2);
+	});
+});
+
+describe("the token", () => {
+	test("is shared by parallel calls and later ones", async () => {
+		const { shop } = await start();
+		await together(inShop("/a"), inShop("/b"), inShop("/c"));
+		await call(inShop("/d"));
+		expect(authorizations(shop)).toEqual(bearers(1, 1, 1, 1));
+	});
+
+	test("is still fetched for a call that waited on one which was cancelled", async () => {
+		const [gate, controller] = [newGate(), new AbortController()];
+		const grant = replyJson({ access_token: tokenNumber(2) });
+		const { issuer, shop } = await start({ issue: (...both) => (issuer.requests[1] ? grant(...both) : gate.pass()) });
+		const first = failure(inShop("/a"), { signal: controller.signal });
+		await gate.arrived;
+		const second = call(inShop("/b"));
+		await call({ url: (await startServer()).url });
+		controller.abort();
+		await Promise.all([first, second]);
+		expect(authorizations(shop)).toEqual(bearers(2));
+	});
+
+	test("is kept in memory only", async () => {
+		const { shop } = await start();
+		await call(inShop("/a?cookie=a=1"));
+		await restartTool();
+		await call(inShop("/b"));
+		expect(authorizations(shop)).toEqual(bearers(1, 2));
+		expect(readTree(cwd, /\/http-/) + readTree(shop.folder, /\.jsonl?$/)).not.toContain("acc3ss");
+	});
+
+	test("is hidden, in another server's reply too", async () => {
+		await start({ handler: echoingAuth });
+		const other = await startServer(reply(tokenNumber(1)));
+		const bodies = [(await call(inShop("/a"))).body.content, (await call({ url: other.url })).body.content];
+		expect(bodies).toEqual(["Bearer [hidden]", "[hidden]"]);
+	});
+
+	test("stays behind outside the base", async () => {
+		const { shop } = await start();
+		await call(inShop(goTo("/admin")));
+		expect(authorizations(shop)).toEqual([...bearers(1), undefined]);
+	});
+
+	test.each([
+		[100, 80],
+		["100", 80],
+		[3600, 3540],
+	])("that lasts %j s is renewed after %i s", async (life, renewal) => {
+		const { shop } = await start({ life });
+		vi.useFakeTimers({ toFake: ["Date"] });
+		for (const seconds of [0, renewal - 1, 1]) {
+			skip(seconds);
+			await call(inShop("/items"));
+		}
+		expect(authorizations(shop)).toEqual(bearers(1, 1, 2));
+	});
+
+	test("is renewed in the middle of a job", async () => {
+		const { shop } = await start({ life: 100, handler: (_request, response) => response.end(void skip(50)) });
+		vi.useFakeTimers({ toFake: ["Date"] });
+		await call(inShop("/{{item}}", { each: [..."abcd"], delayMs: 1 }));
+		expect(authorizations(shop)).toEqual(bearers(1, 1, 2, 2));
+	});
+
+	test("is dropped by a 401, and that request is not sent again", async () => {
+		const handler = ({ url }, response) => response.writeHead(Number(url.slice(-3))).end();
+		const { shop } = await start({ handler });
+		for (const path of ["/403", "/401", "/200"]) await call(inShop(path));
+		expect(authorizations(shop)).toEqual(bearers(1, 1, 2));
+	});
+
+	test("its client secret cannot be used by a call", async () => {
+		const { issuer } = await start();
+		const args = { url: `${issuer.url}/token?s={{s}}`, secrets: [{ name: "s", env: "SHOP_SECRET" }] };
+		expect((await refusal(args)).message).toContain("only for the user's API shop");
+	});
+});
