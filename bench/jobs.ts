@@ -143,7 +143,8 @@ export async function csv() {
 	const row = table("CSV", "Job", "Tool, ms", "Shell, ms", "Speed against the shell", "Tool's peak memory above idle");
 	async function compare(title, args, hasWorked, command) {
 		const ours = async () => {
-			if (!hasWorked((await tool(args)).structuredContent)) throw new Error(`Failed: ${title}`);
+			const { structuredContent, content } = await tool(args);
+			if (!hasWorked(structuredContent)) throw new Error(`${title}: ${content[0].text.slice(0, 400)}`);
 		};
 		const [toolMs, shellMs] = await race([ours, () => bash(command)], 3);
 		row(title, ms(toolMs), ms(shellMs), times(shellMs / toolMs), memoryOf(args));
