@@ -1,7 +1,10 @@
 // Pieces of a token are hidden only where it is random. Its words, dates and counters also stand in innocent text.
 
-/** A JWT's header and claims are much the same in every token of its issuer, so only its signature counts. */
-const NOT_RANDOM = /eyJ[\w-]+\.[\w-]*\.|%[\dA-Fa-f]{2}|(?<=\d{4}-?\d\d-?\d\d)T\d\d[\d:.]*Z?/g;
+/**
+ * These only look random: a JWT's header and claims, which are much the same in every token of its issuer, a
+ * percent escape, and the time of day in a timestamp.
+ */
+const NOT_RANDOM = /eyJ[\w-]+\.[\w-]*\.|%[\dA-Fa-f]{2}|(?<=\d{4}-?\d\d-?\d\d)T\d\d(?:[\d:.]|%3A)*Z?/g;
 
 const isRandom = (part: string) => (/\p{L}/u.test(part) && /\d/.test(part)) || /\p{Ll}\p{Lu}/u.test(part);
 

@@ -320,7 +320,18 @@ describe("a filtered body", () => {
 		);
 	});
 
-	test("leaves nothing on disk when two versions are compared by their keys", async () => {
+	test("leaves nothing on disk when two versions are compared as pages", async () => {
+		const { url } = await startServer((request, response) =>
+			request.url === "/2"
+				? replyJson({ data: { ...vault.data, password: "another-one" } })(request, response)
+				: replyJson(vault, { link: "</2>; rel=next" })(request, response),
+		);
+		const jq = ".[0].data as $old | .[1].data | with_entries(select(.value != $old[.key])) | keys";
+		const { body } = await call({ url, pages: { max: 2 }, response: { jq } });
+		expect([body.json, savedTexts()]).toEqual([["password"], []]);
+	});
+
+	test("leaves nothing on disk when two versions are compared in a chain", async () => {
 		const [old, next] = [await serveJson(vault), await serveJson({ data: { ...vault.data, password: "another-one" } })];
 		const jq = ".data | with_entries(select(.value != $prev.data[.key])) | keys";
 		const { results } = await call({ url: old, chain: [{ url: next, response: { jq } }] });

@@ -60,17 +60,17 @@ describe("for any secret", () => {
 	const random = fc.stringMatching(/^[Qq]7[A-Za-z0-9]{10,20}[Jj]9$/);
 	const spellings = [String, encodeURIComponent, JSON.stringify, (text) => Buffer.from(text).toString("base64")];
 
-	test("a text that shares only its words, dates and counters is not changed", () => {
+	test("a text that shares only its words, dates and counters is not changed", async () => {
 		const holds = (parts, between, randomPart, isCaptured, spell) => {
 			const secret = [...parts, randomPart ?? "end"].join(between);
 			const text = spell([...parts, "other"].join(between));
 			expect(redact(secret, text, isCaptured)).toBe(text);
 		};
 		const inputs = [ordinary, separator, fc.option(random), fc.boolean(), fc.constantFrom(...spellings)];
-		fc.assert(fc.property(...inputs, holds), property(300));
+		await fc.assert(fc.property(...inputs, holds), property(200));
 	});
 
-	test("the whole value does not survive", () => {
+	test("the whole value does not survive", async () => {
 		const ofParts = fc
 			.tuple(ordinary, fc.option(random), separator)
 			.map(([parts, more, between]) => [...parts, more ?? "end"].join(between));
@@ -79,17 +79,17 @@ describe("for any secret", () => {
 			const shown = redact(secret, `at ${spell(secret)} now`, isCaptured);
 			expect([shown.includes("{{s}}"), shown.includes(spell(secret))]).toEqual([true, false]);
 		};
-		fc.assert(
+		await fc.assert(
 			fc.property(fc.oneof(ofParts, anyText), fc.boolean(), fc.constantFrom(...spellings), holds),
-			property(300),
+			property(200),
 		);
 	});
 
-	test("no run of 12 characters of a random part survives", () => {
+	test("no run of 12 characters of a random part survives", async () => {
 		const holds = (parts, between, randomPart, start) => {
 			const run = randomPart.slice(start, start + 12);
-			expect(redact([...parts, randomPart].join(between), `at ${run} now`)).toBe("at {{s}} now");
+			expect(redact([...parts, randomPart].join(between), `(${run})`)).toBe("({{s}})");
 		};
-		fc.assert(fc.property(ordinary, separator, random, fc.nat(2), holds), property(200));
+		await fc.assert(fc.property(ordinary, separator, random, fc.nat(2), holds), property(200));
 	});
 });

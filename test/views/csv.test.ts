@@ -103,7 +103,7 @@ describe("a table", () => {
 		expect((await filtered(`${"n".repeat(100_000)}\n${"1\n".repeat(100_000)}`)).jqError).toMatch(/64 MiB/);
 	});
 
-	test("is read back as it was written, whatever its values and its separator", () => {
+	test("is read back as it was written, whatever its values and its separator", async () => {
 		const value = fc.string({ unit: fc.constantFrom(...'a1é ,;\t|"\n') });
 		const table = fc.array(fc.tuple(value, value), { maxLength: 15 });
 		const readsBack = fc.property(table, fc.constantFrom(...",;\t|"), (rows, separator) => {
@@ -115,7 +115,7 @@ describe("a table", () => {
 			const { json } = csvToJson(lines.join("\n"), ",");
 			expect(JSON.parse(json)).toEqual(rows.map(([a, b]) => ({ n: "x", a, b })));
 		});
-		fc.assert(readsBack, property(300));
+		await fc.assert(readsBack, property(300));
 	});
 });
 
