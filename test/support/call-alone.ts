@@ -1,6 +1,7 @@
 // Makes calls in a process of its own, so that a test can limit it, kill it or measure it. It prints the outcome and
 // the memory that it took. The call comes as JSON on standard input, and a list of calls is made all at once.
 import { readFileSync } from "node:fs";
+import { join } from "node:path";
 import { monitorEventLoopDelay } from "node:perf_hooks";
 import { Client } from "../../client/client.ts";
 
@@ -15,7 +16,8 @@ if (process.argv.includes("--exit-on-sigterm")) process.on("SIGTERM", () => proc
 const client = new Client();
 const host = {
 	cwd: process.cwd(),
-	settingsPath: "no-settings.json",
+	// The log lies beside the settings, and tests count the files of the project.
+	settingsPath: join(import.meta.dirname, "without-log.json"),
 	outputBudget: Number(process.env.BUDGET ?? 51_200),
 	withFileLock: (_path, commit) => commit(),
 };
