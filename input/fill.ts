@@ -43,7 +43,8 @@ const RULES: Record<Exclude<FillRule, "literal" | "json">, Rule> = {
 	filter: inSpot("filter", unicodeEscape),
 	url: (text, { path }, placeholders) => fillUrl(text, path, placeholders),
 	target: (text, { path }, placeholders) => fillTarget(text, path, placeholders),
-	formValue: (text, { path }, placeholders) => placeholders.fill(text, { spot: spotInForm(text), path }),
+	formValue: (text, { path, groups: [entry] }, placeholders) =>
+		placeholders.fill(text, { spot: spotInForm(text), path, key: String(entry?.name) }),
 	base64File: (text, { path, groups: [secret] }, placeholders) =>
 		secret?.encoding ? placeholders.fill(text, { spot: "file", path }) : text,
 	header(text, { path, groups: [pair] }, placeholders) {
@@ -110,17 +111,22 @@ export function fillJson(value: unknown, place: Place, placeholders: Placeholder
 	if (Array.isArray(value)) return value.map((item) => fillJson(item, place, placeholders));
 	if (!isJsonObject(value)) return value;
 	return Object.fromEntries(
-		Object.entries(value).map(([key, item]) => [placeholders.fill(key, place), fillJson(item, place, placeholders)]),
+		Object.entries(value).map(([key, item]) => [
+			placeholders.fill(key, place),
+			fillJson(item, { ...place, key }, placeholders),
+		]),
 	);
 }
 
 /** The text is a placeholder alone, or else valid JSON, which can hold one only inside a string. */
 function fillJsonText(text: string, place: Place, placeholders: Placeholders): string {
 	if (isLonePlaceholder(text)) return placeholders.fill(text, place, asJson);
+	let key: string | undefined;
 	return text.replace(STRING_OR_KEY, (_whole, string: string, colon = "") => {
 		const inside = string.slice(1, -1);
+		if (colon) key = inside;
 		return isLonePlaceholder(inside) && !colon && !inside.includes("\\")
-			? JSON.stringify(placeholders.fillTyped(inside, place))
+			? JSON.stringify(placeholders.fillTyped(inside, { ...place, key }))
 			: `"${placeholders.fill(inside, place, jsonEscape, "\\\\")}"${colon}`;
 	});
 }

@@ -46,6 +46,8 @@ export interface Place {
 	path: string;
 	/** The name of the header whose value it is. */
 	header?: string | undefined;
+	/** The name of the field of a JSON or form body whose value it is. */
+	key?: string | undefined;
 	/** Whether it is a text body, or the text of a part. */
 	isText?: boolean;
 }

@@ -115,7 +115,7 @@ const inputSchema = Type.Object({
 	}),
 	chain: list(anyObject(), {
 		description:
-			"Next calls, same fields, origin and auth, in order until one fails. {{1}} or {{1.id}} is call 1's jq value, typed in JSON, also as each. url file://path reads JSON, CSV, text (each: its lines), or a folder (its file paths)",
+			"Next calls, same fields, origin and auth, in order until one fails. {{1}} or {{1.id}} is call 1's jq value, typed in JSON; each:[{{1}}] takes its items. url file://path reads JSON, CSV, text (each: its lines), or a folder (its file paths)",
 		curl: true,
 	}),
 	expect: text("filter", { description: "jq for success, as $status==404; true never stops", isJq: true }),

@@ -9,8 +9,14 @@ const KEY_OR_TOKEN =
 const PAGING_OR_IDEMPOTENCY =
 	/(^|[-_])(next|(next)?page|paging|pagination|continu[a-z]*|cursor|sync|idempoten[a-z]*)[-_]?token$/i;
 
-export const isCredential = ({ spot, header = "" }: Use) =>
-	spot === "credential" || spot === "cookie" || (KEY_OR_TOKEN.test(header) && !PAGING_OR_IDEMPOTENCY.test(header));
+/** In a body, a field called `token` is as often a cursor or an id, so only these count. */
+const LOGIN_FIELD = /^(\w*password|passwd|(client|api)[-_]?secret|api[-_]?key|refresh[-_]?token)$/i;
+
+export const isCredential = ({ spot, header = "", key = "" }: Use) =>
+	spot === "credential" ||
+	spot === "cookie" ||
+	LOGIN_FIELD.test(key) ||
+	(KEY_OR_TOKEN.test(header) && !PAGING_OR_IDEMPOTENCY.test(header));
 
 /** The indexes of the calls whose value a later call sends as a credential, or filters into one. */
 export function credentialSources(calls: TypedCall[]): Set<number> {

@@ -47,7 +47,7 @@ export async function runJob(calls: HttpInput[], client: ClientContext, notice?:
 		ended.dispose();
 		client.sentTokens.add(sender?.sentValues ?? []);
 		// A login that was never reached has failed too.
-		const isLoginUnsent = calls.slice(sender?.callsBegun ?? 0).some(isLogin);
+		const isLoginUnsent = calls.slice(sender?.callsBegun ?? 0).some(setsCredentials);
 		client.place.leave(sender?.failedLogin ?? (isLoginUnsent ? "a login was not sent" : undefined));
 	}
 }
@@ -72,7 +72,7 @@ function contextOf(
 	};
 }
 
-const isLogin = (call: HttpInput) =>
+const setsCredentials = (call: HttpInput) =>
 	captureRequestsOf(call).length > 0 ||
 	(call.auth && call.auth.type !== "none") ||
 	call.headers?.some((header) => isNamed(header, "authorization"));

@@ -14,9 +14,9 @@ import { isFileUrl, isPathUrl, siteOf } from "../support/url.ts";
 import { loadApiOf } from "./api.ts";
 import type { JobContext } from "./context.ts";
 import { fillingsFrom, formsToHide, type Sources, secretsSentBy } from "./fillings.ts";
-import { visitOf } from "./kept-input.ts";
 import { filledUrl, loadSources, savedBodyIn, type Unfilled } from "./sources.ts";
 import type { Values } from "./values.ts";
+import { visitOf } from "./visit.ts";
 
 /** A prepared request, and the secrets that it loaded, which its job passes on. */
 export type Ready = Prepared & { loaded: LoadedSecret[] };

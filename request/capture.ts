@@ -19,7 +19,7 @@ export interface Login extends Captured {
 }
 
 /** Runs the call's captures, and gives nothing if the call is no login. */
-export async function runLogin(call: Transcript, plan: CallPlan, scope: ViewScope): Promise<Login | undefined> {
+export async function captureFrom(call: Transcript, plan: CallPlan, scope: ViewScope): Promise<Login | undefined> {
 	const { input, reply, visit, context } = call;
 	if (!input.secrets && !visit) return undefined;
 	const [response, owner] = [{ body: reply.body, scope }, ownerOf(call, plan)];

@@ -4,7 +4,7 @@ import type { LoadedSecret } from "../secrets/load.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { Body } from "../views/body.ts";
 import type { ViewScope } from "../views/view.ts";
-import { runLogin } from "./capture.ts";
+import { captureFrom } from "./capture.ts";
 import { describe } from "./describe.ts";
 import { judge, namesStatus } from "./expect.ts";
 import { gateBodies } from "./gate/body.ts";
@@ -32,7 +32,7 @@ export async function finish(given: Transcript, keeper: Keeper): Promise<{ repor
 	// A call can fail with a whole body in hand, as when its jar cannot be written.
 	const isWhole = reply.failure === undefined || (reply.body?.cut === false && !signal.aborted);
 	const scope = plan && isWhole ? scopeOfReply(reply, plan, signal, role) : undefined;
-	const login = plan && scope && (await runLogin(given, plan, scope));
+	const login = plan && scope && (await captureFrom(given, plan, scope));
 	keeper.leave(login);
 
 	const secrecy = secrecyOf(given, login);
@@ -67,6 +67,7 @@ async function read(
 	// The views were written for a success, so a failure that was foreseen is shown as it came.
 	const isForeseen = verdict && (isErrorStatus || (isFailure && verdict.holds)) && !namesStatus(response.filter);
 	const secretsIn = (each: Body) => redactor.spellingsIn(each, context.signal);
-	const viewed = await applyViews(body, response, isForeseen ? undefined : { ...scope, secretsIn });
+	const hide = async (each: Body) => (await redactor.redactBody(each, context.signal)).saved;
+	const viewed = await applyViews(body, response, isForeseen ? undefined : { ...scope, secretsIn, hide });
 	return { viewed: viewed && { ...viewed, errors }, verdict, isFailure };
 }

@@ -23,28 +23,44 @@ export interface Viewed {
 	errors?: string | undefined;
 	/** Whether the model did not ask to see the output: a view did not run, or made it for a file. */
 	isUnwanted: boolean;
+	/** Whether a view failed, or may have been wrong. */
+	needsSource: boolean;
 }
 
-/** `scope` is left out for a reply on which no view runs. A view with no body runs, to say so. */
+/** What the views of one reply are run with. `hide` gives a body with its secrets hidden. */
+export type Viewer = ViewScope & { hide(body: Body): Promise<Body> };
+
+/** `viewer` is left out for a reply on which no view runs. A view with no body runs, to say so. */
 export async function applyViews(
 	body: Body | undefined,
 	{ views, download }: ResponsePlan,
-	scope?: ViewScope,
+	viewer?: Viewer,
 ): Promise<Viewed | undefined> {
-	if (!body && !(scope && views.length > 0)) return undefined;
+	if (!body && !(viewer && views.length > 0)) return undefined;
 	const source = body ?? NO_BODY;
-	if (!scope) return { source, output: source, isUnwanted: views.length > 0 };
-	const inOutput = [...(source.standIns ?? []), ...(scope.standIns ?? [])];
-	let output = source;
+	if (!viewer) return { source, output: source, isUnwanted: views.length > 0, needsSource: false };
+	let [output, needsSource] = [source, false];
 	for (const view of views) {
 		try {
-			const made = await view.apply(output, scope);
-			output = made === output || inOutput.length === 0 ? made : { ...made, standIns: inOutput };
+			const input = view.seesSecrets ? output : await viewer.hide(output);
+			const made = await view.apply(input, viewer);
+			if (!made) continue;
+			const { data, format, cut, notes } = made;
+			const standIns = [...(input.standIns ?? []), ...(viewer.standIns ?? [])];
+			const isWithheld = !view.seesSecrets && input.isWithheld;
+			output = { data, format, cut, notes, isWithheld, ...(standIns.length > 0 && { standIns }) };
+			needsSource = made.needsSource;
 		} catch (error) {
-			return { source, output, failure: { [`${view.name}Error`]: reasonOf(error) }, isUnwanted: true };
+			return {
+				source,
+				output,
+				failure: { [`${view.name}Error`]: reasonOf(error) },
+				isUnwanted: true,
+				needsSource: true,
+			};
 		}
 	}
-	return { source, output, isUnwanted: output !== source && download !== undefined };
+	return { source, output, isUnwanted: output !== source && download !== undefined, needsSource };
 }
 
 export const errorsOf = async (body: Body, { filter }: ResponsePlan, { status, signal }: ViewScope) =>

@@ -102,7 +102,7 @@ export class SavedBodies {
 	readonly #provenance: Provenance;
 	readonly #paths = new Map<Buffer, string>();
 
-	/** `opened` is the saved body that the call has read. */
+	/** `opened` is the file that the call has read, which needs no copy. */
 	constructor(cwd: string, provenance: Provenance, opened?: { path: string; body: Body | undefined }) {
 		this.#cwd = cwd;
 		this.#provenance = provenance;

@@ -11,15 +11,29 @@ export interface ViewScope {
 	variables(filter: string): Promise<Record<string, unknown>>;
 	/** The stand-ins for secrets that a filter may get from earlier calls, as in `$prev`. */
 	standIns?: string[];
-	/** The secrets in a body. A view must not cut one apart, since the gate could not find its halves. */
+	/** The secrets in a body, for a view that must keep each in one piece. */
 	secretsIn?: ((body: Body) => Promise<string[]>) | undefined;
 	/** In mode `text`, a filter gets XML, YAML or CSV as one string. */
 	isAsText?: boolean;
 	signal: AbortSignal;
 }
 
-/** A way to read a body. It sees the true bytes, and the gate redacts what it gives. */
+/** What a view made of a body. */
+export interface ViewOutput extends Pick<Body, "data" | "format" | "notes"> {
+	/** Whether it is only the start of what the view found. */
+	cut: boolean;
+	/** Whether the model may want the body again, to read it another way. The reply to a write is then saved. */
+	needsSource: boolean;
+}
+
+/** A way to read a body. The gate redacts what it gives. */
 export interface View {
+	/**
+	 * Whether it gets the true bytes, and may show a part of a withheld reply. That is right only for a view which shows
+	 * just what the model picked, and never cuts a secret in two, since the gate could not find the halves. Any other gets
+	 * the body with its secrets hidden, and a withheld reply stays withheld.
+	 */
+	seesSecrets: boolean;
 	/** The input field that asked for it, under `response`. */
 	field: string;
 	/** When it fails, its reason is the notice `<name>Error`. */
@@ -28,6 +42,6 @@ export interface View {
 	takesLossyText?: boolean;
 	/** Runs before anything is sent, and gives what is wrong with the field, if anything. */
 	prepare?(signal: AbortSignal): Promise<string | undefined>;
-	/** Gives the body itself if there is nothing to do, and throws with the reason when it cannot be done. */
-	apply(body: Body, scope: ViewScope): Promise<Body>;
+	/** Gives nothing if there is nothing to do, and throws with the reason when it cannot be done. */
+	apply(body: Body, scope: ViewScope): Promise<ViewOutput | undefined>;
 }

@@ -17,7 +17,7 @@ const SHAPE_BYTES_AFTER_CAPTURE = 200;
 
 /** Adds the call's bodies to its report, with their secrets hidden both in what is shown and in what is saved. */
 export async function gateBodies(
-	report: Report,
+	fields: Report,
 	viewed: Viewed | undefined,
 	call: Transcript,
 	plan: CallPlan,
@@ -25,20 +25,19 @@ export async function gateBodies(
 ) {
 	const { context, reply, role } = call;
 	const { mode, maxBytes, needsWholeBody, keepSource } = plan.response;
-	const { captured, captureError, download } = report.result ?? {};
-	const isBrief = role.isBrief && !report.hasFailed;
+	const { captured, captureError, download } = fields.result ?? {};
+	const isBrief = role.isBrief && !fields.hasFailed;
 	const isLocal = "source" in plan && plan.source.isLocal;
-	const opened = "source" in plan && !isLocal ? { ...plan.source, body: reply.body } : undefined;
+	const opened = "source" in plan ? { ...plan.source, body: reply.body } : undefined;
 	const files = once(
 		() => new SavedBodies(context.cwd, provenanceOf(call, plan, secrecy.redactor, secrecy.isLogin), opened),
 	);
 	const redact = (body: Body) => secrecy.redactor.redactBody(body, context.signal);
 	const save = async (body: Body, field: "path" | "sourcePath" | "pagesPath", limit?: number) =>
 		files().write(cutAt((await redact(body)).saved, limit), field);
+	const report = reply.earlierPages ? withPages(fields, await save(reply.earlierPages, "pagesPath")) : fields;
 	const withOnly = (body: BodyNotes): Report => ({ ...report, result: { ...report.result, body } as HttpResult });
 
-	if (reply.earlierPages)
-		Object.assign(report.error ?? report.result ?? {}, await save(reply.earlierPages, "pagesPath"));
 	if (!viewed) return report;
 	const { source, output, failure, errors } = viewed;
 	// The file that was read still holds the value that has now been captured from it.
@@ -47,11 +46,11 @@ export async function gateBodies(
 
 	const shown = download?.saved ? output : (await redact(output)).shown;
 	const notes = gateNotes(shown, viewed, secrecy);
-	if (keepSource && !(isBrief && role.row) && source.data.length > 0 && mayBeWrong(viewed))
+	if (keepSource && !(isBrief && role.row) && source.data.length > 0 && viewed.needsSource)
 		Object.assign(notes, await save(source, "sourcePath"));
 	if (download?.saved) return Object.values(notes).some(Boolean) ? withOnly(notes) : report;
 
-	// A view makes a new body, which is not withheld. Modes text and markdown ask to see the body too.
+	// Modes text and markdown ask to see the body, as a view does.
 	const isAskedFor = !output.isWithheld || (!failure && (mode === "text" || mode === "markdown"));
 	const isWithheld = !isAskedFor || (role.givesCredential && secrecy.withholdsReply);
 	const limit = needsWholeBody && !isWithheld ? maxBytes : undefined;
@@ -73,20 +72,8 @@ export async function gateBodies(
 	return { ...withOnly(standIn), scriptBody: captureError ? undefined : { ...body, notes: standIn } };
 }
 
-/** A model often filters so as to keep values out of sight. They go to disk only if it may need to filter again. */
-function mayBeWrong({ source, output, failure }: Viewed): boolean {
-	if (failure || output === source) return failure !== undefined;
-	if (output.format === "values") return output.data.length === 0 || holdsNull(output.data);
-	return output.format !== "lines" || output.notes.matches === 0;
-}
-
-const holdsNull = (json: Buffer) =>
-	json.includes("null") &&
-	json
-		.toString("latin1")
-		.replace(/\\./g, "")
-		.replace(/"[^"]*"/g, "")
-		.includes("null");
+const withPages = ({ error, result, ...rest }: Report, saved: { pagesPath?: string }): Report =>
+	error ? { ...rest, result, error: { ...error, ...saved } } : { ...rest, result: result && { ...result, ...saved } };
 
 /** What is said about a body can quote it. */
 function gateNotes(shown: Body, { source, output, failure, errors }: Viewed, { redactor }: Secrecy): BodyNotes {

@@ -1,6 +1,6 @@
 // The gate hides a call's secrets. All before it sees the true response, and all after it knows of no secret. This file
 // gates a report's fields, and body.ts its bodies. A secret that a job learns of late is hidden by `jobs/late-secrets.ts`.
-import type { Pair } from "../../request-types.ts";
+import type { HttpResult, Pair, RedirectRecord } from "../../request-types.ts";
 import { isCredentialName, REDACTED } from "../../support/credentials.ts";
 import { HIDDEN } from "../../support/stand-ins.ts";
 import { clip, clipNotices } from "../../support/text.ts";
@@ -14,20 +14,21 @@ const MOST_OF_A_FAILED_ITEM = 2000;
 
 /** Takes a report with nothing hidden and no body, and gives it as it may be shown. */
 export function gateFields(given: Report, secrecy: Secrecy): Report {
-	const { asked, course, hasFailed, item, ...fields } = given;
-	gateHeaders(given, secrecy);
+	const { asked, course, hasFailed, item, ...rest } = given;
+	const fields = { ...rest, result: rest.result && gateHeaders(rest.result, given, secrecy) };
+	const { result, display, ...redacted } = secrecy.redactor.redactFields(fields);
+	// Text is shortened only now, since a secret that was cut in two could not be found.
+	const sent = given.display.sent && display.sent && gateRequest(given.display.sent, display.sent);
 	const report = {
-		...secrecy.redactor.redactFields(fields),
+		...redacted,
 		asked,
 		course,
 		hasFailed,
 		item: item && gateItem(item, given, secrecy),
+		result: result && clipNotices(result),
+		display: { ...display, sent },
 	};
-	// Text is shortened only now, since a secret that was cut in two could not be found.
-	report.result &&= clipNotices(report.result);
-	report.display.sent &&= given.display.sent && gateRequest(given.display.sent, report.display.sent);
-	if (secrecy.isLogin) dropQueries(report);
-	return report;
+	return secrecy.isLogin ? withoutQueries(report) : report;
 }
 
 /** An item can be a whole record, or hold a secret. Then it is shown as the start of its redacted text. */
@@ -41,26 +42,47 @@ function gateItem(json: string, { hasFailed, course }: Report, { redactor }: Sec
 }
 
 /** Hides the headers that may hold a credential which has no name. Those that the call asks for by name stay. */
-function gateHeaders({ result, error, asked }: Report, { withholdsReply, hidesCookies, redactor }: Secrecy): void {
+function gateHeaders(
+	result: HttpResult,
+	{ error, asked }: Report,
+	{ withholdsReply, hidesCookies, redactor }: Secrecy,
+): HttpResult {
+	const { headers, request } = result;
+	if (!headers) return result;
 	const isAskedFor = ({ name }: Pair) => Array.isArray(asked.headers) && asked.headers.includes(name);
-	if (result?.headers && withholdsReply) {
-		result.headersOmitted = result.headers.filter((header) => !isAskedFor(header)).length;
-		result.headers = result.headers.filter(isAskedFor);
-	}
 	const showsAttributes = asked.details !== "minimal" || asked.headers || error;
-	for (const header of result?.headers ?? []) {
-		if (!hidesCookies || header.name !== "set-cookie" || isAskedFor(header)) continue;
+	const gateReceived = (header: Pair): Pair => {
+		if (!hidesCookies || header.name !== "set-cookie" || isAskedFor(header)) return header;
 		const [, name = "", value, attributes] = /^([^=;]*=)?([^;]*)(.*)/s.exec(header.value) ?? [];
-		if (value) header.value = `${name}${redactor.use(HIDDEN)}${showsAttributes ? attributes : ""}`;
-	}
-	for (const header of result?.request?.headers ?? [])
-		if (isCredentialName(header.name)) header.value = redactor.use(REDACTED);
+		return value ? { ...header, value: `${name}${redactor.use(HIDDEN)}${showsAttributes ? attributes : ""}` } : header;
+	};
+	const gateSent = (header: Pair) =>
+		isCredentialName(header.name) ? { ...header, value: redactor.use(REDACTED) } : header;
+	const shown = withholdsReply ? headers.filter(isAskedFor) : headers;
+	return {
+		...result,
+		headers: shown.map(gateReceived),
+		...(withholdsReply && { headersOmitted: headers.length - shown.length }),
+		...(request && { request: { ...request, headers: request.headers.map(gateSent) } }),
+	};
 }
 
 /** During a login, the server may have put a token in any URL that it sent us to. */
-function dropQueries({ result, error, display, asked }: Report): void {
-	for (const hop of [...(result?.redirects ?? []), ...(display.redirects ?? [])])
-		Object.assign(hop, { url: withoutQuery(hop.url), location: withoutQuery(hop.location) });
-	if (result && asked.isRedirected) result.url = withoutQuery(result.url);
-	if (error && !error.issues) error.message = error.message.replace(/(https?:\/\/|\{\{)\S+/g, withoutQuery);
+function withoutQueries(report: Report): Report {
+	const { result, error, display, asked } = report;
+	const bare = (hops: RedirectRecord[] | undefined) =>
+		hops?.map((hop) => ({ ...hop, url: withoutQuery(hop.url), location: withoutQuery(hop.location) }));
+	return {
+		...report,
+		result: result && {
+			...result,
+			url: asked.isRedirected ? withoutQuery(result.url) : result.url,
+			redirects: bare(result.redirects),
+		},
+		error:
+			error && !error.issues
+				? { ...error, message: error.message.replace(/(https?:\/\/|\{\{)\S+/g, withoutQuery) }
+				: error,
+		display: { ...display, redirects: bare(display.redirects) },
+	};
 }

@@ -5,7 +5,7 @@ import type { BodyNotes, Repeats } from "../../request-types.ts";
 import type { Reply } from "../../response/reply.ts";
 import { asBuffer } from "../../support/bytes.ts";
 import { isAbort, messageOf } from "../../support/errors.ts";
-import { fromWire, headerValues, isSuccess } from "../../support/headers.ts";
+import { fromWire, headerValue, headerValues, isSuccess } from "../../support/headers.ts";
 import type { AnsweredHop, Hop } from "../../support/hop.ts";
 import { MAX_BODY_BYTES } from "../../support/limits.ts";
 import { hiddenTextRefusal, standInsIn } from "../../support/stand-ins.ts";
@@ -144,8 +144,8 @@ class Walk {
 		const { next: filter, start } = this.#plan;
 		const isFirst = this.#pages.length === 1;
 		const links = headerValues(record.head.headers, "link").map(fromWire);
-		if (filter === undefined && links.length === 0 && isFirst)
-			this.#notices.add("there is no Link header; if the body names a next page, give pages.next");
+		if (filter === undefined && links.length === 0 && isFirst && !this.#hasAllCounted(record))
+			this.#notices.add("no Link header; for more pages, give pages.next");
 		const scope = this.#requester.scopeOf(record, start + this.#pages.length - 1);
 		const next =
 			filter === undefined
@@ -194,6 +194,13 @@ class Walk {
 			throw new Error(`${gave}; make it give null at the end, and otherwise no empty value`);
 		if (!hasChanged) this.#notices.add(`the list ended because ${gave}`);
 		return !hasChanged;
+	}
+
+	/** Whether the only page is a list of as many records as the server says that there are. */
+	#hasAllCounted({ head }: AnsweredHop): boolean {
+		const total = headerValue(head.headers, "x-total-count") ?? headerValue(head.headers, "x-total");
+		const page: unknown = total !== undefined && JSON.parse(String(this.#pages[0]));
+		return Array.isArray(page) && String(page.length) === total;
 	}
 
 	#follow(link: string, asked: Hop, record: AnsweredHop): Hop {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeEach, describe, expect, test } from "vitest";
 import { reply, startServer } from "../../test-server.ts";
-import { call, cwd, read, refusal, useSettings, utf16, write } from "../support/harness.ts";
+import { call, cwd, files, read, refusal, useSettings, utf16, write } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { symlink } from "../support/system.ts";
 
@@ -381,4 +381,10 @@ describe("the session that a file:// call names", () => {
 		await afterFile({ url: api.url, session: "later", auth }, { url: `${api.url}/me` });
 		expect(sentTo(api)).toBe("Bearer typed-token");
 	});
+});
+
+test("a filter that fails on each line of a large file says so once, and makes no copy of the file", async () => {
+	write("rows.jsonl", '{"id":1}\n'.repeat(1000));
+	const { body } = await call({ url: "file://rows.jsonl", response: { jq: ".[0]" } });
+	expect([body.jqError.match(/Cannot index/g).length, body.path, files()]).toEqual([1, "rows.jsonl", ["rows.jsonl"]]);
 });

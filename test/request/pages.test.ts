@@ -590,3 +590,11 @@ test("a failed page over 2 KB, which is not filtered, is saved and given by a pr
 	expect([typeof body.content, typeof body.preview]).toEqual(["undefined", "string"]);
 	expect(read(body.path)).toBe(trace);
 });
+
+test.each([
+	["2", false],
+	["3", true],
+])("one page of two records, with no Link header and a total of %s, has a notice: %s", async (total, hasNotice) => {
+	const { url } = await startServer(reply("[1,2]", { "content-type": "application/json", "x-total-count": total }));
+	expect("notice" in (await call({ url, pages: { max: 5 } }))).toBe(hasNotice);
+});

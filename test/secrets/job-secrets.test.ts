@@ -338,3 +338,14 @@ describe("a filtered body", () => {
 		expect([results[1].body.json, savedTexts()]).toEqual([["password"], []]);
 	});
 });
+
+test.each([
+	["a JSON value", { type: "json", value: { user: "ada", password: "{{1.password}}" } }],
+	["JSON text", { type: "json", text: '{"password": "{{1.password}}"}' }],
+	["a form", { type: "form", entries: [{ name: "client_secret", value: "{{1.password}}" }] }],
+])("a file is withheld if a later call logs in with its field in %s", async (_title, body) => {
+	const server = await startServer();
+	write("creds.json", '{"password":"c0rrect-h0rse"}');
+	expect(await visible({ url: "file://creds.json", chain: [{ url: server.url, body }] })).not.toContain("h0rse");
+	expect(`${server.requests[0].body}`).toContain("c0rrect-h0rse");
+});

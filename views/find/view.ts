@@ -22,6 +22,7 @@ export function findView({ response = {}, download }: HttpInput, issues: Issues)
 	return {
 		field: "find",
 		name: "find",
+		seesSecrets: true,
 		takesLossyText: true,
 		async prepare() {
 			warmUp(FIND);
@@ -50,6 +51,7 @@ export function findView({ response = {}, download }: HttpInput, issues: Issues)
 				data,
 				format: "lines",
 				cut,
+				needsSource: matches === 0,
 				notes: { ...body.notes, ...(notice && { notice }), matches },
 			};
 		},

@@ -51,13 +51,21 @@ export async function run(
 		const isMemory = error instanceof WebAssembly.RuntimeError || error instanceof RangeError;
 		throw isMemory ? new Error("jq ran out of memory (it has 256 MiB)") : error;
 	}
-	const complaint = sandbox.errors.trim();
+	// With many inputs, jq repeats its complaint for each.
+	const complaint = [
+		...new Set(
+			sandbox.errors
+				.trim()
+				.replace(/ \(at [^)]*\)/g, "")
+				.split("\n"),
+		),
+	].join("\n");
 	// With several inputs, jq exits with the status of the last one alone.
 	if (exitCode === 0 && !/^jq: error/m.test(complaint))
 		return { output: new Uint8Array(sandbox.output), jqInput, notice };
 	if (complaint.startsWith("jq: parse error")) throw new Error(`the body is not JSON: ${complaint.slice(4)}`);
 	// All that may quote the data starts with "jq: ".
-	const message = complaint.replace(/^jq: | \(at [^)]*\)|\s*jq: \d+ compile errors?$/g, "");
+	const message = complaint.replace(/^jq: |\s*jq: \d+ compile errors?$/g, "");
 	const hint = jqInput === "text" ? ONE_STRING : "";
 	throw new Error(message ? `jq: ${message}${hint}` : `jq exited with ${exitCode}`);
 }

@@ -14,16 +14,32 @@ export function jqView({ response = {} }: HttpInput, issues: Issues): View {
 	return {
 		field: "jq",
 		name: "jq",
+		seesSecrets: true,
 		async apply(body, scope) {
 			// An error page, a login page or nothing must not give a plausible `length`, unless the filter expects them.
 			if (!/\$status\b/.test(filter)) requireData(body, scope, /\$(headers|cookies)\b/.test(filter));
 			const { output, jqInput, notice } = await runFilter(filter, body, scope);
 			const notes = { ...body.notes, ...(jqInput && { jqInput }) };
 			if (notice) notes.notice = joinNotices(notes.notice, notice);
-			return { data: output, format: "values", cut: false, notes };
+			// A model often filters so as to keep values out of sight, so they go to disk only if the filter looks wrong.
+			return {
+				data: output,
+				format: "values",
+				cut: false,
+				notes,
+				needsSource: output.length === 0 || holdsNull(output),
+			};
 		},
 	};
 }
+
+const holdsNull = (json: Buffer) =>
+	json.includes("null") &&
+	json
+		.toString("latin1")
+		.replace(/\\./g, "")
+		.replace(/"[^"]*"/g, "")
+		.includes("null");
 
 function requireData(body: Body, { status }: ViewScope, readsHead: boolean): void {
 	if (status !== undefined && !isSuccess(status)) throw new Error(`not run: the status is ${status}`);

@@ -16,20 +16,21 @@ export function markdownView({ url: typed }: HttpInput): View {
 	return {
 		field: "mode",
 		name: "markdown",
+		seesSecrets: true,
 		takesLossyText: true,
 		prepare: async () => void warmUp(FROM_HTML),
 		async apply(body, { url, redirectFragment, signal }) {
 			const fragment = redirectFragment ?? typedFragment;
 			const task = body.format === "binary" && isPdf(body.data) ? FROM_PDF : FROM_HTML;
 			const isMarkdown = body.format === "markdown";
-			if (task === FROM_HTML && body.format !== "html" && !(isMarkdown && fragment)) return body;
+			if (task === FROM_HTML && body.format !== "html" && !(isMarkdown && fragment)) return undefined;
 			requireWhole(body);
 			const options = { url: URL.canParse(url) ? url : "", fragment, isMarkdown };
 			const page = await runTask<ReturnType<typeof run>>(task, body.data, options, signal);
 			const isSurprise = fragment !== "" && fragment !== typedFragment && !page.notices.join().includes("#fragment");
 			const notice = joinNotices(body.notes.notice, [...(isSurprise ? [BY_REDIRECT] : []), ...page.notices].join(" "));
 			const notes = { ...body.notes, ...(notice && { notice }) };
-			return { data: Buffer.from(page.markdown), format: "markdown", cut: false, notes };
+			return { data: Buffer.from(page.markdown), format: "markdown", cut: false, notes, needsSource: true };
 		},
 	};
 }
