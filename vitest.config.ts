@@ -14,7 +14,7 @@ const inWorkers = {
 /** The tests of paths, files, variables and processes, which .ci/wine runs again with the Windows build of Node. */
 const SYSTEM_TESTS = [
 	"test/{cli,settings,support}/*.test.ts",
-	"test/client/spellings.test.ts",
+	"test/client/{log,spellings}.test.ts",
 	"test/cookies/*.test.ts",
 	"test/jobs/local-files.test.ts",
 	"test/response/{downloads,saved-bodies}.test.ts",
@@ -33,8 +33,15 @@ export default defineConfig({
 					exclude: ["test/interop/**"],
 				},
 			},
-			// A curl line is for a POSIX shell.
-			{ test: { ...inWorkers, name: "system", include: SYSTEM_TESTS, exclude: ["test/cli/curl-*"] } },
+			// A curl line is for a POSIX shell, and random calls take long and add nothing here.
+			{
+				test: {
+					...inWorkers,
+					name: "system",
+					include: SYSTEM_TESTS,
+					exclude: ["test/cli/curl-*", "test/settings/any-call.test.ts"],
+				},
+			},
 			{ test: { ...shared, name: "interop", include: ["test/interop/*.test.ts"], sequence: { groupOrder: 1 } } },
 		],
 	},

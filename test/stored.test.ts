@@ -23,6 +23,7 @@ import {
 } from "./support/harness.ts";
 import { connectMcpForTest } from "./support/mcp.ts";
 import { ROOT } from "./support/pi.ts";
+import { needs } from "./support/system.ts";
 
 const ORIGIN = "http://localhost:3000";
 const KEY = "made-up-key-4Hn8Rt5Vb";
@@ -295,6 +296,7 @@ describe.each([
 			["BY_FILE", "made-up-by-file"],
 			["BY_DOTENV", "made-up-by-dotenv"],
 		])("give the secret %s", async (name, value) => {
+			if (name === "BY_COMMAND") needs("secretCommands");
 			await call({ url: shop.url, ...usingToken(name) });
 			expect(sent().authorization).toBe(`Bearer ${value}`);
 		});

@@ -272,6 +272,7 @@ describe("the options", () => {
 	});
 
 	test("--settings replaces Pi's settings", async () => {
+		needs("secretCommands");
 		const server = await startServer();
 		useSettings({ allowHosts: ["other.test"] });
 		const secrets = { GH: { hosts: ["127.0.0.1"], command: "echo from-a-command" } };

@@ -183,6 +183,7 @@ describe("the server's end", () => {
 	}
 
 	test("by closed input waits for a slow reader to get every reply", async () => {
+		needs("bufferedOutput");
 		const child = await closedWithUnreadReplies();
 		expect((await textOf(child.stdout)).match(/x{19000}.*\n/g)).toHaveLength(30);
 	});

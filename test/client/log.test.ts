@@ -1,4 +1,4 @@
-import { appendFileSync, existsSync, mkdirSync, readFileSync, statSync, symlinkSync, writeFileSync } from "node:fs";
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { closedPortUrl, redirecting, reply, startServer } from "../../test-server.ts";
@@ -9,6 +9,7 @@ import { KEY, keySecret } from "../support/fields.ts";
 import { newGate } from "../support/gates.ts";
 import { call, cwd, failure, httpCommand, pairs, refusal, textOf, useSettings } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { modeOf, symlink } from "../support/system.ts";
 
 const DELETE = { method: "DELETE" };
 const OLDER = "pi-http.log.1.jsonl";
@@ -92,7 +93,7 @@ describe("the log", () => {
 
 	test("is private", async () => {
 		await call({ url: (await startServer()).url });
-		expect(statSync(logPath()).mode & 0o777).toBe(0o600);
+		expect(modeOf(logPath())).toBe(0o600);
 	});
 
 	test("is renamed past 10 MB, and one older file is kept", async () => {
@@ -123,7 +124,7 @@ describe("a log that cannot be written", () => {
 
 	test("fails no write, whose result says so", async () => {
 		const { status, notice } = await call({ url: await start(), ...DELETE });
-		expect([status, notice]).toEqual([200, expect.stringMatching(/log could not be written: .*directory/)]);
+		expect([status, notice]).toEqual([200, expect.stringMatching(/log could not be written: E[A-Z]+/)]);
 	});
 
 	test("is mentioned once by an each of writes", async () => {
@@ -139,7 +140,7 @@ describe("a log that cannot be written", () => {
 
 	test("is shown by /http", async () => {
 		await start();
-		expect(await httpCommand("")).toMatch(/Log: CANNOT BE WRITTEN: .*directory/);
+		expect(await httpCommand("")).toMatch(/Log: CANNOT BE WRITTEN: E[A-Z]+/);
 	});
 });
 
@@ -210,7 +211,7 @@ describe("/http log", () => {
 
 describe("no call", () => {
 	describe.each(["pi-http.json", "pi-http.log.jsonl", OLDER])("writes %s", (name) => {
-		const linkTo = (path) => symlinkSync(path, join(cwd, "link")) ?? "link";
+		const linkTo = (path) => symlink(path, join(cwd, "link")) ?? "link";
 
 		test.each([
 			["as a download", (path) => ({ download: { path, overwrite: true } })],

@@ -6,7 +6,7 @@ import { formatCookieFile, readCookieFile } from "../../cookies/netscape-file.ts
 import { closedPortUrl, redirecting, reply, startRawServer, startServer } from "../../test-server.ts";
 import { call, cwd, failure, pairs, property, read, refusal, utf16, write } from "../support/harness.ts";
 import { curl } from "../support/pi.ts";
-import { modeOf, symlink } from "../support/system.ts";
+import { modeOf, needs, symlink } from "../support/system.ts";
 
 const jar = { file: "jar", jarPath: "jar" };
 const line = (name, value, expires = 0) => `127.0.0.1\tFALSE\t/\tFALSE\t${expires}\t${name}\t${value}\n`;
@@ -268,6 +268,7 @@ describe("a file as other tools write it", () => {
 });
 
 test("jars go both ways with curl", async () => {
+	needs("curl");
 	const server = await startServer(redirecting);
 	const url = setting(server, "a=1; HttpOnly", "empty=", "b=x y; Max-Age=3600", "deep=1; Path=/deep");
 	await curl(["-c", "theirs", url], cwd);
@@ -305,6 +306,7 @@ test("any jar that is written reads back the same", async () => {
 });
 
 test("a cookie with no name stays out of the jar, so that curl sends only the others", async () => {
+	needs("curl");
 	const server = await startServer(reply("", { "set-cookie": ["HttpOnly", "a=1"] }));
 	await call({ url: server.url, cookies: jar });
 	await curl(["-b", "jar", server.url], cwd);

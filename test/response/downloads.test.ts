@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { chmodSync, chownSync, lstatSync, statSync } from "node:fs";
+import { devNull } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gzipSync } from "node:zlib";
@@ -8,7 +9,7 @@ import { expect, test, vi } from "vitest";
 import { reply, startRawServer, startServer } from "../../test-server.ts";
 import { replacing } from "../support/fields.ts";
 import { call, cwd, failure, files, read, refusal, sha256, trustCa, write } from "../support/harness.ts";
-import { modeOf, symlink } from "../support/system.ts";
+import { modeOf, needs, symlink } from "../support/system.ts";
 
 test.each([
 	["with a length", (data) => startServer(reply(data, { "content-length": data.length, connection: "close" }))],
@@ -71,10 +72,14 @@ test.each([
 test.each([
 	["exists", () => ({ path: write("file", "old") })],
 	["is a folder", () => ({ path: ".", overwrite: true })],
-	["is a device", () => ({ path: "/dev/null", overwrite: true })],
 	["is below a file", () => ({ path: `${write("file", "old")}/x` })],
 ])("a target that %s is refused before sending", async (_title, download) => {
 	expect((await refusal({ url: (await startServer()).url, download: download() })).code).toBe("HTTP_DOWNLOAD_FAILED");
+});
+
+test("a target that is a device is refused before sending", async () => {
+	const download = { path: devNull, overwrite: true };
+	expect((await refusal({ url: (await startServer()).url, download })).message).toMatch(/not a regular file|device/);
 });
 
 test("a target that appears meanwhile is not replaced", async () => {
@@ -187,6 +192,7 @@ test.each(["~/Downloads/f", "$HOME/f"])("a path to write of %s is refused, with 
 test.each(["x".repeat(300), `new/${"x".repeat(300)}`, `${"é".repeat(200)}/f`])(
 	"a name that is too long is refused before sending (%#)",
 	async (path) => {
+		if (path.includes("é")) needs("namesInBytes");
 		expect((await refusal({ url: (await startServer()).url, download: { path } })).message).toContain("name too long");
 	},
 );

@@ -20,6 +20,7 @@ import {
 } from "../support/harness.ts";
 import { readTree } from "../support/pi.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { needs } from "../support/system.ts";
 import { restartTool, tool } from "../support/tool.ts";
 
 const BEARER = `Bearer ${TOKEN}`;
@@ -127,12 +128,14 @@ describe("an API", () => {
 
 describe("an API's secret", () => {
 	test("is the settings' secret of that name, before the variable", async () => {
+		needs("secretCommands");
 		const shop = await startShop({}, { settings: { secrets: { SHOP_TOKEN: { command: "echo from-the-command" } } } });
 		await call(inShop("/items"));
 		expect(authorizations(shop)).toEqual(["Bearer from-the-command"]);
 	});
 
 	test("has its command run once for a whole job", async () => {
+		needs("sh");
 		const secrets = { SHOP_TOKEN: { command: `echo run >> runs; echo ${TOKEN}` } };
 		const { folder } = await startShop({}, { settings: { secrets } });
 		await call(inShop("/{{item}}", { each: ["a", "b", "c"], chain: [{ url: "/d" }] }));

@@ -5,6 +5,7 @@ import { answering, arrivals, goTo, inShop, startShop } from "../support/apis.ts
 import { bearer } from "../support/fields.ts";
 import { call, failure, pairs, refusal, resultOrError, useSettings, write } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
+import { needs } from "../support/system.ts";
 
 const DELETE = { method: "DELETE" };
 const json = (value) => ({ body: { type: "json", value } });
@@ -139,6 +140,7 @@ describe("a write is judged by where it goes", () => {
 	});
 
 	test("by the API's socket", async () => {
+		needs("unixSockets");
 		const socketPath = join(scratchFolder(), "socket");
 		const [other] = [await startServer(), await startServer(undefined, { socketPath })];
 		useSettings({ apis: { shop: { url: "http://shop.test", connection: { socketPath }, writes: "deny" } } });
