@@ -4,11 +4,8 @@ import type { Answer, Question } from "../request-types.ts";
 /** The first is the default. */
 export const answersTo = ({ always }: Question): Answer[] => (always ? ["no", "yes", "always"] : ["no", "yes"]);
 
-/** `inertLine` drops an escape sequence with all the text inside it, which would hide a part of what is to be sent. */
-const shownWhole = (line: string) => inertLine(line.replace(/\p{Cc}/gu, "\ufffd"));
-
 /** The lines are indented, so that one which quotes a request cannot pass for a part of the question itself. */
 export const questionText = ({ title, lines, always }: Question) =>
 	[title, "", ...lines.map((line) => `  ${line}`), ...(always ? ["", `always: ${always}`] : [])]
-		.map(shownWhole)
+		.map(inertLine)
 		.join("\n");
