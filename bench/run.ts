@@ -1,6 +1,7 @@
 // Prints the tables of docs/performance.md. Name sections to run only those.
 import { execFileSync } from "node:child_process";
 import { availableParallelism, cpus } from "node:os";
+import { apis } from "./apis.ts";
 import { crowdedFolder } from "./crowded-folder.ts";
 import { crowds, memory, stalls, startup } from "./footprint.ts";
 import { frontEnds } from "./front-ends.ts";
@@ -23,6 +24,7 @@ const SECTIONS = {
 	jobs,
 	csv,
 	network,
+	apis,
 	crowdedFolder,
 	frontEnds,
 	rendering,

@@ -1,7 +1,7 @@
 // A question to the user as an MCP elicitation, and the answer that comes back.
 import { type ElicitRequestFormParams, inputResponse, type ServerContext } from "@modelcontextprotocol/server";
+import { answersTo, questionText } from "../output/question-text.ts";
 import type { Answer, Ask, Question } from "../request-types.ts";
-import { answersTo, questionText } from "./question.ts";
 
 /** A client need not answer, and the call holds a place in the queue. */
 export const ANSWER_LIMIT_MS = 10 * 60_000;

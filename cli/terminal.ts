@@ -2,9 +2,9 @@
 import { closeSync, openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { isatty, ReadStream, WriteStream } from "node:tty";
+import { answersTo, questionText } from "../output/question-text.ts";
 import type { Ask } from "../request-types.ts";
 import { orUndefined } from "../support/errors.ts";
-import { answersTo, questionText } from "./question.ts";
 
 const [KEYBOARD, SCREEN] =
 	process.platform === "win32" ? ["\\\\.\\CONIN$", "\\\\.\\CONOUT$"] : ["/dev/tty", "/dev/tty"];
@@ -20,7 +20,8 @@ export function terminalAsk(): Ask | undefined {
 const ask: Ask = async (question, signal) => {
 	const answers = answersTo(question);
 	const [input, output] = [new ReadStream(openSync(KEYBOARD, "r+")), new WriteStream(openSync(SCREEN, "r+"))];
-	output.on("error", () => {}).write(`${questionText(question)}\n\n${answers.join(" / ")} (Enter is no): `);
+	const text = questionText(question, output.columns || undefined);
+	output.on("error", () => {}).write(`${text}\n\n${answers.join(" / ")} (Enter is no): `);
 	// The terminal edits the line itself, and turns Ctrl-C into the signal that aborts the call.
 	const line = await new Promise<string | undefined>((resolve) => {
 		createInterface({ input, signal, terminal: false })

@@ -34,7 +34,7 @@ interface Link {
 	/** Whether a later call uses its value. Other values are dropped, to save memory. */
 	isUsed: boolean;
 	givesCredential: boolean;
-	consents: Set<string>;
+	consents: Role["consents"];
 }
 
 /** What a call shows, and what it gives to later calls. */
@@ -158,6 +158,6 @@ function linksOf(calls: TypedCall[]): Link[] {
 	return calls.map((call, index) => {
 		const next = calls[index + 1];
 		const isUsed = named.some(({ name }) => Number(name) === index + 1) || (next && filterNaming("prev", next.given));
-		return { call, isLast: !next, isUsed: Boolean(isUsed), givesCredential: givers.has(index), consents: new Set() };
+		return { call, isLast: !next, isUsed: Boolean(isUsed), givesCredential: givers.has(index), consents: new Map() };
 	});
 }

@@ -61,7 +61,7 @@ export class Sender {
 		return {
 			isBrief: false,
 			givesCredential: false,
-			consents: new Set(),
+			consents: new Map(),
 			waitedMs: this.#waitedMs,
 			toHide: this.#hiddenBefore,
 			standIns: [],

@@ -44,8 +44,8 @@ export interface Role {
 	isBrief: boolean;
 	/** `remaining` gives this row's item and those after it. */
 	row?: { item: ItemLabels; rateLimit: Hold; remaining(): ItemLabels[] } | undefined;
-	/** The writes that the user has agreed to for this call. The rows of an `each` share them. */
-	consents: Set<string>;
+	/** The user's answers about this call's writes. The rows of an `each` share them, even while one is awaited. */
+	consents: Map<string, Promise<boolean>>;
 	/** Whether a later call sends something of its reply as a credential. */
 	givesCredential: boolean;
 	/** How long the job waited in the queue, which counts towards its first request's time. */

@@ -154,7 +154,7 @@ test("the README's call asks the question that it shows, and is logged", async (
 	await call(JSON.parse(text("json")), { ui: { select } });
 	for (const line of text("text")
 		.split("\n")
-		.filter((each) => /^\w/.test(each)))
+		.filter((each) => /^ *\w/.test(each)))
 		expect(select.mock.calls[0][0]).toContain(line);
 	expect(await httpCommand("log")).toContain(`pi  shop  DELETE ${api.url}/v1/orders/7  201`);
 });

@@ -21,7 +21,8 @@ export async function authSteps(auth: AuthInput | undefined, firstSite: URL, dea
 				};
 				return (isToSign(proposal.hop) && signer.before?.({ ...proposal, hop }, hops)) || hop;
 			},
-			after: (record, hops) => (isToSign(record.hop) ? signer.after?.(record, hops) : undefined),
+			after: (record, hops) =>
+				isToSign(record.hop) && !record.sent.isOutsideApi ? signer.after?.(record, hops) : undefined,
 		},
 	];
 }

@@ -26,23 +26,21 @@ export function policyStep(plan: RequestPlan, request: Request, deadline: Deadli
 		throw new Fault(code, reason, isFirst ? { phase: "prepare" } : {});
 	}
 
-	async function ask(need: Need, question: Question): Promise<boolean> {
-		const { signal } = deadline;
-		return deadline.excluding(unlessAborted(context.user.agrees(need, question, signal), signal));
-	}
+	const ask = (need: Need, question: Question) => context.user.agrees(need, question, deadline.signal);
+	const waitFor = (answer: Promise<boolean>) => deadline.excluding(unlessAborted(answer, deadline.signal));
 
 	async function obtain(need: Need, hop: Hop, hops: HopRecord[]): Promise<void> {
-		const covered = `${need.scope} ${methodsOf(hop)}`;
-		if (need.rule === "writes" && role.consents.has(covered)) return;
 		if (!context.user.canDecide(need)) refuse(need, hop, need.reason);
-		const redactor = redactorOf(request);
 		if (need.rule === "insecure") {
-			if (await ask(need, insecureQuestion(need, redactor))) return;
+			if (await waitFor(ask(need, insecureQuestion(need, redactorOf(request))))) return;
 			refuse(need, hop, `the user did not allow tls.insecure for ${need.label}`);
 		}
-		if (!(await ask(need, writeQuestion(need, hop, hops.at(-1), request, redactor))))
+		const covered = `${need.scope} ${methodsOf(hop)}`;
+		const answer =
+			role.consents.get(covered) ?? ask(need, writeQuestion(need, hop, hops.at(-1), request, redactorOf(request)));
+		role.consents.set(covered, answer);
+		if (!(await waitFor(answer)))
 			refuse(need, hop, `the user said no to this ${hop.method} (${need.setting}). ${ASK_THE_USER}`);
-		role.consents.add(covered);
 	}
 
 	return {

@@ -11,9 +11,11 @@ describe("/http", () => {
 		return url;
 	}
 
+	const kept = async () => (await httpCommand("")).split("\nAPIs:")[0];
+
 	test("lists what the project keeps, with no value", async () => {
 		const url = await logIn("app");
-		expect(await httpCommand("")).toBe(`Sessions: app (${url})\nCaptures: token (session app)\nSaved: 1 file, 11 B`);
+		expect(await kept()).toBe(`Sessions: app (${url})\nCaptures: token (session app)\nSaved: 1 file, 11 B`);
 	});
 
 	test("names a fault of the settings", async () => {
@@ -38,9 +40,7 @@ describe("/http", () => {
 	test("clean with a session leaves the others", async () => {
 		const url = await logIn("app", "app-2");
 		await httpCommand("clean app");
-		expect(await httpCommand("")).toBe(
-			`Sessions: app-2 (${url})\nCaptures: token (session app-2)\nSaved: 1 file, 11 B`,
-		);
+		expect(await kept()).toBe(`Sessions: app-2 (${url})\nCaptures: token (session app-2)\nSaved: 1 file, 11 B`);
 	});
 
 	test("curl gives the model's last http call", async () => {

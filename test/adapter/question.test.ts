@@ -128,6 +128,12 @@ describe("the question", () => {
 });
 
 describe("no", () => {
+	test("holds for every row of an each, even one whose reads go together", async () => {
+		await startShop();
+		const rows = inShop(`${goTo("/v1/a?_method=DELETE")}&row={{item}}`, { each: [..."abcdefgh"] });
+		expect(await questionsIn(rows, "no")).toBe(1);
+	});
+
 	test.each(["no", undefined, "Yes please"])("as %j refuses the write", async (answer) => {
 		const shop = await startShop();
 		const { code, message } = await refusal(inShop("/a", DELETE), answering(answer));

@@ -39,7 +39,7 @@ describe.each([
 	test("the question holds no character that a terminal obeys, and loses no text", async () => {
 		onQuestion.mockResolvedValue(answering("no"));
 		await mcp.ask(post({ body: { type: "text", text: "a\x1b]0;drop\x07\u202eb" } }));
-		expect(asked()[0].message).toContain("Body: a\ufffd]0;drop\ufffd\ufffdb\n");
+		expect(asked()[0].message).toContain("Body: a\\u001b]0;drop\\u0007\\u202eb\n");
 	});
 
 	test.each([

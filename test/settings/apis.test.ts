@@ -253,7 +253,7 @@ describe("an API's credentials", () => {
 				: redirecting(request, response);
 		const shop = await startShop({ auth: { type: "digest", username: "me", password: "{{SHOP_TOKEN}}" } }, { handler });
 		await call(inShop(goTo("/admin")));
-		expect(new Set(authorizations(shop))).toEqual(new Set([undefined]));
+		expect(authorizations(shop)).toEqual([undefined, undefined]);
 	});
 
 	test("stay behind once a redirect has left the base", async () => {
