@@ -119,7 +119,9 @@ const mayBeHeld = (error: unknown) => /^(EPERM|EACCES|EBUSY)$/.test(codeOf(error
 /** Windows gives one bare error for both causes. */
 function explained(error: unknown): unknown {
 	if (process.platform !== "win32" || !mayBeHeld(error)) return error;
-	const reason = new Error("another program has the file open, or it is read-only", { cause: error });
+	const reason = new Error(`another program has the file open, or it is read-only (${codeOf(error)})`, {
+		cause: error,
+	});
 	return Object.assign(reason, { code: codeOf(error) });
 }
 

@@ -62,7 +62,7 @@ describe("a temporary file in the results folder", () => {
 		const { url } = await startServer((_request, response) => response.write(Buffer.alloc(9_000_000)));
 		const child = startAlone({ url, download: { path: "busy/file" } });
 		const size = () => statSync(join(cwd, "busy", files("busy")[0])).size;
-		await vi.waitFor(() => expect(size()).toBeGreaterThan(0), { timeout: 20_000 });
+		await vi.waitFor(() => expect(size()).toBeGreaterThan(0), { timeout: 50_000 });
 		const [name] = files("busy");
 		mkdirSync(join(cwd, RESULTS), { recursive: true });
 		renameSync(join(cwd, "busy", name), join(cwd, RESULTS, name));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test, vi } from "vitest";
 import { writePrivateFile, writeSmallPrivateFile } from "../../support/atomic-file.ts";
 import { cwd, files, read } from "./harness.ts";
+import { needs } from "./system.ts";
 
 // Only Windows refuses to rename a file that is open, so its refusal is played here.
 const scanner = vi.hoisted(() => {
@@ -51,6 +52,7 @@ describe.each([
 });
 
 test("a private file is private while it is written", async () => {
+	needs("modes");
 	const modes = new Set();
 	let isWriting = true;
 	const writing = writePrivateFile(join(cwd, "file"), Buffer.alloc(32 << 20)).finally(() => {
