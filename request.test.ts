@@ -26,7 +26,7 @@ describe("a request", () => {
 		expect(server.requests[0].headers).toEqual({
 			host: `127.0.0.1:${server.port}`,
 			connection: "keep-alive",
-			"user-agent": "pi-http/0.4.0",
+			"user-agent": "pi-http/0.5.0",
 			accept: "*/*",
 			"accept-encoding": "gzip, deflate, br",
 		});
