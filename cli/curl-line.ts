@@ -1,5 +1,5 @@
 // One request as a curl command. Its URL, headers and body come from the code that plans the tool's own request.
-import { relative } from "node:path";
+import { dirname, relative } from "node:path";
 import type { Field } from "../input/fields.ts";
 import { type AuthInput, CALL, type HttpInput, methodOf } from "../input/schema.ts";
 import { checkRequestLine, planUrl } from "../request/plan/call.ts";
@@ -68,6 +68,7 @@ export function curlLine(input: HttpInput, writer: Writer): { command: string; h
 	// Given as a header, cookies would go in a second line beside those of a jar.
 	const typedCookies = jar?.from || cookies?.file ? planned.find((header) => isNamed(header, "cookie")) : undefined;
 	const { pipe, data } = bodyOf(body, method, words);
+	const partPath = download && `${dirname(download.path)}/.pi-http-${words.markerOf("$")}.part`;
 	const options: Option[] = [
 		["--head", method === "HEAD"],
 		["--request", method !== "HEAD" && method !== (data ? "POST" : "GET") && method],
@@ -93,13 +94,28 @@ export function curlLine(input: HttpInput, writer: Writer): { command: string; h
 		["--fail-with-body", writer.isOneOfSeveral && !download],
 		["--create-dirs", download !== undefined],
 		["--max-filesize", download?.maxBytes],
-		["--output", asFile(download?.path)],
+		["--output", partPath],
+		["--write-out", download && "%{http_code}:%{exitcode}"],
 	];
 	const written = options.flatMap(([flag, value]) =>
 		value === undefined || value === false ? [] : value === true ? flag : `${flag} ${words.word(String(value))}`,
 	);
 	// With -q, the user's .curlrc changes nothing.
-	return { hop, command: [`${pipe}curl -q -sS --url ${words.url(url.href)}`, ...written].join(" \\\n  ") };
+	const command = [`${pipe}curl -q -sS --url ${words.url(url.href)}`, ...written].join(" \\\n  ");
+	if (!download || !partPath) return { hop, command };
+	return { hop, command: savingIfWhole(command, hop, words.word(partPath), words.word(download.path)) };
+}
+
+/**
+ * By itself, curl would put a receipt, a redirect's page or half a body in place of a good file. The bytes are copied and
+ * not moved, so that the file keeps its mode.
+ */
+function savingIfWhole(command: string, { headers }: Hop, part: string, target: string): string {
+	const statuses = headerValue(headers, "range") === undefined ? "20[013]" : "20[0136]";
+	return `case $(${command}) in
+  ${statuses}:0) cat < ${part} > ${target} && rm -- ${part} ;;
+  *) rm -f -- ${part}; ! echo 'Not saved: the reply is not the whole file.' >&2 ;;
+esac`;
 }
 
 /** The fields whose flag is in the schema. */

@@ -193,6 +193,31 @@ test("a download goes to its file", async () => {
 	expect(read("-o/it's")).toBe("ok");
 });
 
+describe("a download leaves the old file, and stops a chain, after", () => {
+	const cut = (_request, response) =>
+		response.writeHead(200, { "content-length": 9 }).write("n", () => response.destroy());
+	test.each([
+		["a 202", reply("queued", {}, 202)],
+		["a 204", reply("", {}, 204)],
+		["a 206 that nobody asked for", reply("n", {}, 206)],
+		["a redirect that is not followed", reply("moved", { location: "/" }, 302)],
+		["a body that breaks off", cut],
+	])("%s", async (_name, handler) => {
+		const server = await startServer(handler);
+		const download = { path: write("a.csv", "old"), overwrite: true };
+		const chain = [{ url: "/", method: "DELETE" }];
+		const { exitCode } = await attempt({ url: server.url, download, redirect: { mode: "manual" }, chain });
+		expect([exitCode > 0, read("a.csv"), server.requests.length]).toEqual([true, "old", 1]);
+		expect(files().sort()).toEqual(["a.csv", "line.sh"]);
+	});
+});
+
+test("a download of a range replaces the old file", async () => {
+	const { url } = await startServer(reply("n", {}, 206));
+	await runIn("sh", { url, transfer: { range: "0-0" }, download: { path: write("a.csv", "old"), overwrite: true } });
+	expect([read("a.csv"), files().sort()]).toEqual(["n", ["a.csv", "line.sh"]]);
+});
+
 test("a session's capture and cookies are variables", async () => {
 	const server = await startServer(reply('"c0nceal-token"', { "set-cookie": "sid=c0nceal-cookie" }));
 	await call({ url: server.url, session: "app", secrets: [{ name: "token", capture: "." }] });
