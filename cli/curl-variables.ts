@@ -89,8 +89,8 @@ export class Checks {
 		this.#require(`test -f ${word} && test -r ${word}`, "a file to send cannot be read");
 	}
 
-	needsNoFile(path: string): void {
-		this.#require(`test ! -e ${this.#words.word(path)}`, "the file to download exists");
+	needsNoFile(path: string, otherwise: string): void {
+		this.#require(`test ! -e ${this.#words.word(path)}`, otherwise);
 	}
 
 	#require(test: string, otherwise: string): void {

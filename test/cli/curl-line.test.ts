@@ -218,6 +218,16 @@ test("a download of a range replaces the old file", async () => {
 	expect([read("a.csv"), files().sort()]).toEqual(["n", ["a.csv", "line.sh"]]);
 });
 
+test.each([
+	["is not read", {}],
+	["is read", { file: "jar" }],
+])("a jar that %s keeps the cookies of other sites", async (_name, cookies) => {
+	write("jar", "other.test\tFALSE\t/\tFALSE\t0\tsid\tkept\n");
+	const { url } = await startServer(reply("", { "set-cookie": "a=1" }));
+	const { exitCode } = await attempt({ url, cookies: { ...cookies, jarPath: "jar" } });
+	expect([read("jar").includes("kept"), exitCode === 0]).toEqual([true, "file" in cookies]);
+});
+
 test("a session's capture and cookies are variables", async () => {
 	const server = await startServer(reply('"c0nceal-token"', { "set-cookie": "sid=c0nceal-cookie" }));
 	await call({ url: server.url, session: "app", secrets: [{ name: "token", capture: "." }] });
