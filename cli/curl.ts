@@ -128,27 +128,31 @@ class CurlScript {
 		const checks = new Checks(this.#variables, this.#words);
 		const shared = { ...this.#context, variables: this.#variables, checks };
 		const filled = fillRequest(call, item, { ...shared, calls: this.#calls });
+		const jar = this.#jarOf(call, filled.input, checks);
 		const line = curlLine(filled.input, {
 			...shared,
 			words: this.#words,
 			notes: this.#notes,
 			fieldsWithSecrets: filled.fieldsWithSecrets,
 			hasBoundSecrets: session?.api !== undefined || filled.usersSecrets.length > 0,
-			jar: this.#jarOf(call, filled.input, checks),
+			jar,
 			isOneOfSeveral: this.#requests.length > 1,
 		});
 		if (!line) return undefined;
 		if (session?.api && site && !isUnderBase(session.api, line.hop.url))
 			issues.add("url", `must be under ${session.api.base.href}, the base of ${session.api.name}`);
-		const doubt = this.#doubtAbout({ call, item }, filled, line.hop);
+		const doubt = this.#doubtAbout({ call, item }, filled, line.hop, jar);
 		return { command: [...checks.steps, line.command].join(" &&\n"), doubt };
 	}
 
-	#doubtAbout({ call, item }: Request, filled: FilledRequest, hop: Hop): string | undefined {
+	#doubtAbout({ call, item }: Request, filled: FilledRequest, hop: Hop, jar: Jar | undefined): string | undefined {
 		const { settings } = this.#context;
 		if (call.given.each && !item) return "is made once for each item of an earlier result";
 		if (filled.needsEarlierValue) return "needs the value of an earlier call";
 		if (isSessionUnsure(call)) return "has a session that depends on the value of a variable";
+		// curl would send both, and a server may take the old one, which after a login is the previous user's.
+		if (jar?.from && call.session?.state?.cookies.length)
+			return "sends the session's cookies, which an earlier reply may have replaced";
 		if (call.input.secrets?.some(({ encoding, file }) => encoding && file?.includes("{{")))
 			return "encodes another file for each item";
 		if (settings.proxy && !filled.input.connection?.proxy && this.#words.hasVariable(hop.url.site.hostname))

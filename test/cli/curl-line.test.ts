@@ -228,6 +228,16 @@ test.each([
 	expect([read("jar").includes("kept"), exitCode === 0]).toEqual([true, "file" in cookies]);
 });
 
+test("after a new login, a session's old cookie is not sent beside the new one", async () => {
+	const server = await startServer(redirecting);
+	await call({ url: `${server.url}/?cookie=sid%3Dalice`, session: "app" });
+	const chain = [{ url: "/me", method: "DELETE" }];
+	const args = { url: "/?cookie=sid%3Dbob", method: "POST", session: "app", chain };
+	await runIn("sh", args, { COOKIES: "sid=alice" });
+	expect(server.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "sid=alice"]);
+	expect(printed(args)).toContain("the rest is a comment");
+});
+
 test("a session's capture and cookies are variables", async () => {
 	const server = await startServer(reply('"c0nceal-token"', { "set-cookie": "sid=c0nceal-cookie" }));
 	await call({ url: server.url, session: "app", secrets: [{ name: "token", capture: "." }] });
