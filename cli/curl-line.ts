@@ -150,7 +150,8 @@ function bodyOf(body: BodySource | undefined, method: string, words: ShellWords)
 
 function connectionOptions({ connection = {}, tls = {}, headers = [], timeoutMs }: HttpInput, site: URL): Option[] {
 	const { proxyHeaders = [], resolve = [], connectTo = [], connectTimeoutMs, httpVersion, ipVersion } = connection;
-	const port = portOf(site);
+	// curl's --resolve needs a port, and looks at the one that --connect-to has led to.
+	const ports = [...new Set([portOf(site), ...connectTo.flatMap(({ toPort }) => toPort ?? [])])];
 	const inBrackets = (host = "") => (/^[^[].*:|^:/.test(host) ? `[${host}]` : host === "*" ? "" : host);
 	const forProxy = [...proxyHeaders, ...headers.filter((header) => isNamed(header, "proxy-authorization"))];
 	return [
@@ -158,7 +159,9 @@ function connectionOptions({ connection = {}, tls = {}, headers = [], timeoutMs 
 		[`--ipv${ipVersion}`, ipVersion === "4" || ipVersion === "6"],
 		...forProxy.map(({ name, value }): Option => ["--proxy-header", `${name}: ${value}`]),
 		["--proxytunnel", proxyHeaders.some((header) => !isNamed(header, "proxy-authorization"))],
-		...resolve.map((rule): Option => ["--resolve", `${rule.host}:${rule.port ?? port}:${inBrackets(rule.address)}`]),
+		...resolve.flatMap(({ host, port, address }) =>
+			(port ? [port] : ports).map((each): Option => ["--resolve", `${host}:${each}:${inBrackets(address)}`]),
+		),
 		...connectTo.map(
 			(rule): Option => [
 				"--connect-to",

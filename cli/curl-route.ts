@@ -62,6 +62,8 @@ const isBoundToFirstHop = ({ tls = {}, connection = {}, requestTarget }: HttpInp
  */
 function followsAlike(input: HttpInput, { method, headers }: Hop, { settings, hasBoundSecrets }: Writer): boolean {
 	if ((method !== "GET" && method !== "HEAD") || isBoundToFirstHop(input, settings)) return false;
+	// At another port, curl would leave such a rule behind, and reach the host's usual address.
+	if (input.connection?.resolve?.some(({ port }) => !port)) return false;
 	if (hasBoundSecrets || headers.some((header) => isNamed(header, "cookie"))) return false;
 	const isTreatedAlike = ({ name, holdsSecret }: Hop["headers"][number]) =>
 		/^(authorization|host)$/i.test(name) || (MAY_CROSS_ORIGINS.test(name) && !holdsSecret);

@@ -6,6 +6,7 @@ import { readSettings } from "../../settings/read.ts";
 import { named, redirecting, reply, replyJson, startProxy, startServer, via } from "../../test-server.ts";
 import { call, cwd, files, output, pairs, property, read, trustCa, useSettings, write } from "../support/harness.ts";
 import { runCommand } from "../support/pi.ts";
+import { needs } from "../support/system.ts";
 
 const printed = (args) => curlCommands(args, cwd, readSettings(join(process.env.PI_CODING_AGENT_DIR, "pi-http.json")));
 
@@ -236,6 +237,26 @@ test("after a new login, a session's old cookie is not sent beside the new one",
 	await runIn("sh", args, { COOKIES: "sid=alice" });
 	expect(server.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "sid=alice"]);
 	expect(printed(args)).toContain("the rest is a comment");
+});
+
+describe("a resolve rule with no port", () => {
+	// Without the rule, curl would take this name to 127.0.0.1.
+	const host = "api.localhost";
+	const resolve = [{ host, address: "127.0.0.2" }];
+	beforeEach(() => needs("moreLoopback"));
+
+	test("holds at the port of a connectTo", async () => {
+		const server = await startServer(undefined, { host: "127.0.0.2" });
+		const other = await startServer();
+		const connection = { resolve, connectTo: [{ host, toPort: server.port }] };
+		await expectSameRequests(server, { url: named(other, host), connection });
+	});
+
+	test("is not left behind by a redirect to another port", async () => {
+		const [server, other] = [await startServer(redirecting, { host: "127.0.0.2" }), await startServer()];
+		await attempt({ url: via(server, named(other, host)).replace("127.0.0.2", host), connection: { resolve } });
+		expect([server.requests.length, other.connections]).toEqual([1, 0]);
+	});
 });
 
 test("a session's capture and cookies are variables", async () => {
