@@ -132,8 +132,10 @@ async function* decode(
 		yield* chunks;
 	}
 	const small = start.length === knownLength && decodeAtOnce(start, coding);
+	// An empty br body is a single byte, which may be a printable one.
+	const mayBePlain = start.length > (coding === "br" ? 1 : 0);
 	try {
-		if (start.length > 0 && onPlainText && isPlainText(start) && !sourceFailure) {
+		if (mayBePlain && onPlainText && isPlainText(start) && !sourceFailure) {
 			onPlainText(coding);
 			yield* fromStart();
 		} else if (small) {

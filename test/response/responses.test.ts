@@ -265,6 +265,10 @@ test("response.charset overrides the label", async () => {
 	);
 });
 
+test("an empty br body is empty, though its one byte is a printable character", async () => {
+	expect(await get(brotliCompressSync(""), { "content-encoding": "br" })).toEqual(await get("", {}));
+});
+
 test.each(["gzip", "deflate", "br", "zstd"])("plain text that is labelled %s comes with a notice", async (coding) => {
 	const json = { created: "é".repeat(100) };
 	for (const [text, shown] of [
