@@ -67,7 +67,7 @@ export class ResponseReader {
 				{ ...known, bytes: await spool.read(), type, isCompressed, path: record.sent.url.path },
 				plan,
 			);
-			return { record, body, download, notice, failure };
+			return { record, body, download, notice, failure, isIncomplete: known.notes.fileTruncated === true };
 		} finally {
 			spool.release();
 		}

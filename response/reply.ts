@@ -15,7 +15,7 @@ export interface Reply {
 	earlierPages?: Body | undefined;
 	/** True if the views must not run, because the body is a failed page and not the list of pages. */
 	isUnfiltered?: boolean;
-	/** Whether it is a list that lacks pages. */
+	/** Whether it is a list that lacks pages, or a long body that ended early. */
 	isIncomplete?: boolean;
 }
 

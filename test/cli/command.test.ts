@@ -164,6 +164,14 @@ describe("--raw", () => {
 		expect([stdout, JSON.parse(stderr).body.captureTruncated]).toEqual(['"Ada', true]);
 	});
 
+	test("exits with 1 if a long body broke off", async () => {
+		const { url } = await startServer((_request, response) => {
+			response.writeHead(200, { "content-length": 200_000, connection: "close" }).write("a".repeat(100_000));
+			response.socket.end();
+		});
+		expect(await raw(url)).toMatchObject({ stderr: expect.stringContaining("fileTruncated"), exitCode: 1 });
+	});
+
 	test("prints the body of a 404, and exits with 1", async () => {
 		expect(await raw(await serve("gone", {}, 404))).toMatchObject({ stdout: "gone", exitCode: 1 });
 	});
