@@ -1,9 +1,12 @@
+import { writeFileSync } from "node:fs";
+import { Socket } from "node:net";
 import { Client } from "../client/client.ts";
 import { refusedOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
 import { inert, progressText } from "../output/screen-text.ts";
 import type { Ask, Host, Progress } from "../request-types.ts";
 import { settingsAt } from "../settings/at.ts";
+import { messageOf } from "../support/errors.ts";
 import { unicodeEscape } from "../support/text.ts";
 import { onStopSignal } from "./host.ts";
 import { readCall } from "./read-call.ts";
@@ -22,17 +25,17 @@ export async function runCall(argument: string, host: Host): Promise<number> {
 		(args) => send(args, host),
 		(error: unknown) => refusedOutcome(error, host),
 	);
-	if (host.isRaw) printRaw(rawOutput);
-	(host.isRaw ? console.error : console.log)(harmless(text));
-	return isRefusal ? 2 : hasFailed ? 1 : 0;
+	const isPrinted = print(host.isRaw ? printable(rawOutput) : [`${harmless(text)}\n`]);
+	if (host.isRaw) console.error(harmless(text));
+	return isRefusal ? 2 : hasFailed || !isPrinted ? 1 : 0;
 }
 
 /** Prints the call for curl, and gives the exit status. */
 export async function printCurl(argument: string, host: Host): Promise<number> {
 	try {
 		const { curlCommands } = await import("./curl.ts");
-		console.log(curlCommands(await readCall(argument), host.cwd, await settingsAt(host.settingsPath)));
-		return 0;
+		const commands = curlCommands(await readCall(argument), host.cwd, await settingsAt(host.settingsPath));
+		return print([`${commands}\n`]) ? 0 : 1;
 	} catch (error) {
 		// Standard output may go straight to a shell, and a refusal can quote the call.
 		console.error(harmless(refusedOutcome(error, host).text));
@@ -72,8 +75,23 @@ async function send(args: object, host: Host): Promise<Outcome> {
 /** Escapes the control and text-direction characters that JSON.stringify leaves, since a terminal would obey them. */
 const harmless = (json: string) => json.replace(/[\x7f-\x9f\u2028-\u202e\u2066-\u2069]/g, unicodeEscape);
 
-function printRaw(pieces: Buffer[]): void {
+function printable(pieces: Buffer[]): (Buffer | string)[] {
+	if (!process.stdout.isTTY) return pieces;
+	return pieces.some(({ length }) => length > 0) ? [inert(pieces.join("")).replace(/\n?$/, "\n")] : [];
+}
+
+/** Says whether it worked. When a disk fills up, Node's own stream for a file drops the rest of a write in silence. */
+function print(pieces: (Buffer | string)[]): boolean {
 	const { stdout } = process;
-	if (!stdout.isTTY) for (const piece of pieces) stdout.write(piece);
-	else if (pieces.some(({ length }) => length > 0)) console.log(inert(pieces.join("")).replace(/\n$/, ""));
+	const { fd } = stdout;
+	try {
+		for (const piece of pieces) {
+			if (stdout instanceof Socket) stdout.write(piece);
+			else writeFileSync(fd, piece);
+		}
+		return true;
+	} catch (error) {
+		console.error(`pi-http: cannot write the output: ${messageOf(error)}`);
+		return false;
+	}
 }

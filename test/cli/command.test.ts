@@ -5,9 +5,9 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
 import { closedPortUrl, echoingAuth, reply, serve, startServer } from "../../test-server.ts";
-import { spawnCommand, startCommand } from "../support/command.ts";
+import { COMMAND, commandEnvironment, spawnCommand, startCommand } from "../support/command.ts";
 import { call, cwd, files, read, sha256, useSettings, utf16, write } from "../support/harness.ts";
-import { ROOT } from "../support/pi.ts";
+import { ROOT, runCommand } from "../support/pi.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
 import { needs } from "../support/system.ts";
@@ -183,6 +183,14 @@ describe("--raw", () => {
 		["a chain that stops", 1, "gone", async () => ({ url: await serve("gone", {}, 404), chain: [{ url: "/" }] })],
 	])("prints nothing for %s, and exits with %i", async (_name, exitCode, words, make) => {
 		expect(await raw(await make())).toEqual({ stdout: "", stderr: expect.stringContaining(words), exitCode });
+	});
+
+	test("exits with 1 if the file on standard output has no room for it all", async () => {
+		needs("sh");
+		const command = [process.execPath, COMMAND, "--raw", await serve("a".repeat(20_000_000))];
+		const script = 'ulimit -f 10000 && exec "$@" > out.txt';
+		const ended = await runCommand("sh", ["-c", script, "sh", ...command], { cwd, env: commandEnvironment() });
+		expect(ended).toMatchObject({ stderr: expect.stringContaining("cannot write the output"), exitCode: 1 });
 	});
 
 	test("prints only the last call of a chain", async () => {
