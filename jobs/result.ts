@@ -111,8 +111,8 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 	const printed = lastCall?.entries.filter(({ outcome }) => outcome.rawBody) ?? [];
 	let shown = fieldsWith([...passedOn, ...receipts, ...printed]);
 	// What was shown only by its size is saved if it cannot be fetched again, or may be needed to see why the job failed.
-	if (sizeOf(open, shown, close) > audience.outputBudget || receipts.length > 0 || (hasFailed && passedOn.length > 0)) {
-		const unneeded = hasFailed ? [] : passedOn.filter(({ course }) => !course.isWrite);
+	const unneeded = hasFailed ? [] : passedOn.filter(({ course }) => !course.isWrite);
+	if (sizeOf(open, shown, close) > audience.outputBudget || receipts.length > 0 || unneeded.length < passedOn.length) {
 		const file = `,${await save(["{", ...fieldsWith(unneeded), "}"], entries, audience.cwd)}`;
 		const room = audience.outputBudget - sizeOf(open, file, close);
 		const counts = { notSent, rowsNotSent: callCount > 1 ? rowsNotSent : 0 };

@@ -139,3 +139,10 @@ describe("a write that a redirect turns into a GET", () => {
 		expect([outcomes(results), `${api.sentTo("/login").body}`]).toEqual([[200, 200], "b"]);
 	});
 });
+
+test("a write's filtered reply that is given by its size, since a later call uses it, is saved", async () => {
+	const first = { url: `${api.url}/a`, method: "POST", ...padding(400), response: { jq: "{path, pad}" } };
+	const { results, resultFile } = await call({ ...first, chain: [{ url: "{{1.path}}" }] });
+	expect(results[0].body).toEqual({ bytes: 422 });
+	expect(JSON.parse(read(resultFile.path)).results[0].body.json.pad).toHaveLength(400);
+});
