@@ -19,8 +19,11 @@ export async function valueOfReply(
 	signal: AbortSignal,
 ): Promise<Value> {
 	if (isAcceptedFailure) return { ...noValue("is missing: that call's reply was an error"), outputs: () => [] };
+	const { url, download, response = {} } = input;
+	// A body that was not kept must not pass for an empty list.
+	if (!output && (download || response.mode === "discard"))
+		return { ...noValue("is missing: that call kept no body; read a download with a file:// call"), outputs: () => [] };
 	if (!output) return NO_OUTPUT;
-	const { url, response = {} } = input;
 	const isTable = /^(csv|tsv)$/.test(output.format) && response.mode !== "text";
 	const rows = isTable ? await rowsOf(output, signal) : undefined;
 	return {

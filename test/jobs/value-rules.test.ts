@@ -364,3 +364,18 @@ describe("the value of an each of replies of 1 MiB", () => {
 		expect(await lengthOf(40, "length")).toBe(40);
 	});
 });
+
+describe.each([{ download: { path: "list.json" } }, { response: { mode: "discard" } }])("a call with %j", (more) => {
+	async function next(second) {
+		api.routes["/value"] = replyJson([1, 2]);
+		return (await call({ url: `${api.url}/value`, ...more, chain: [{ url: "/use", ...second }] })).results[1];
+	}
+
+	test("is no empty list for an each", async () => {
+		expect((await next(asRows)).error.message).toContain("kept no body");
+	});
+
+	test("is no null for $prev", async () => {
+		expect((await next({ response: { jq: "$prev | length" } })).body.jqError).toContain("kept no body");
+	});
+});
