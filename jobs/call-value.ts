@@ -24,6 +24,9 @@ export async function valueOfReply(
 	if (!output && (download || response.mode === "discard"))
 		return { ...noValue("is missing: that call kept no body; read a download with a file:// call"), outputs: () => [] };
 	if (!output) return NO_OUTPUT;
+	// The model sees base64, and would not know that the decoded text went out in its place.
+	if (response.mode === "base64")
+		return noValue('is only shown as base64; to send a file so, declare a secret with file and encoding "base64"');
 	const isTable = /^(csv|tsv)$/.test(output.format) && response.mode !== "text";
 	const rows = isTable ? await rowsOf(output, signal) : undefined;
 	return {

@@ -379,3 +379,9 @@ describe.each([{ download: { path: "list.json" } }, { response: { mode: "discard
 		expect((await next({ response: { jq: "$prev | length" } })).body.jqError).toContain("kept no body");
 	});
 });
+
+test("a body that is shown as base64 is not sent on as its text", async () => {
+	const chain = [{ url: `${api.url}/use`, ...asJson({ content: "{{1}}" }) }];
+	const { results } = await call({ url: `file://${write("a.md", "hello")}`, response: { mode: "base64" }, chain });
+	expect([results[1].error?.message, bodies()]).toEqual([expect.stringContaining('encoding "base64"'), []]);
+});
