@@ -108,6 +108,9 @@ function textValue(text: () => string, format: Body["format"], isFile: boolean):
 		if (format === "yaml" || format === "xml")
 			throw new Error(`is ${format.toUpperCase()} text, and no list; give that call a jq filter, such as "."`);
 		if (format === "html") throw new Error("is a page of HTML, and no list");
+		if (format === "events") throw new Error('is an event stream; give that call a jq filter, such as "."');
+		if (format === "json" && /^\s*[[{]/.test(text()))
+			throw new Error("is not valid JSON; give that call a jq filter to see where");
 		if (!isFile) return text() === "" ? [] : [text()];
 		// Spaces around a line are dropped. Tabs stay, since they may mark empty columns.
 		return (text().match(/[^ \r\n]([^\r\n]*[^ \r\n])?/g) ?? []).filter((line) => line.trim() !== "");

@@ -385,3 +385,11 @@ test("a body that is shown as base64 is not sent on as its text", async () => {
 	const { results } = await call({ url: `file://${write("a.md", "hello")}`, response: { mode: "base64" }, chain });
 	expect([results[1].error?.message, bodies()]).toEqual([expect.stringContaining('encoding "base64"'), []]);
 });
+
+test.each([
+	['{"a":1}\n{"a":NaN}\n', JSON_LINES],
+	['[{"a":1},{"a":', "application/json"],
+	["data: 1\n\ndata: 2\n\n", "text/event-stream"],
+])("the records %j, as %s, are not sent as one item of text", async (text, type) => {
+	expect(await refusalAfter(reply(text, type), asRows)).toContain("jq filter");
+});
