@@ -1,5 +1,4 @@
 // The one place where secrets and values enter a request. The schema says by which of these rules each field is filled.
-import type { Pair } from "../request-types.ts";
 import { headerValue } from "../support/headers.ts";
 import { isJsonObject } from "../support/json.ts";
 import { jsonEscape, unicodeEscape } from "../support/text.ts";
@@ -17,7 +16,7 @@ import {
 	type Spot,
 	type Use,
 } from "./placeholders.ts";
-import type { HttpInput } from "./schema.ts";
+import type { HttpInput, PartInput } from "./schema.ts";
 import { type Found, mapLeaves } from "./walk.ts";
 
 const STRING_OR_KEY = new RegExp(`(${JSON_STRING})(\\s*:)?`, "gs");
@@ -57,9 +56,10 @@ const RULES: Record<Exclude<FillRule, "literal" | "json">, Rule> = {
 		return body?.type === "text" ? fillLabelled(text, bodyType, { spot: "body", path }, placeholders) : text;
 	},
 	partContent(text, { path, groups: [content, part] }, placeholders) {
-		const { contentType, headers = [] } = part as { contentType?: string; headers?: Pair[] };
+		const { name, contentType, headers = [] } = part as PartInput;
 		const type = contentType ?? headerValue(headers, "content-type");
-		return content?.type === "text" ? fillLabelled(text, type, { spot: spotInForm(text), path }, placeholders) : text;
+		const place: Place = { spot: spotInForm(text), path, key: name };
+		return content?.type === "text" ? fillLabelled(text, type, place, placeholders) : text;
 	},
 };
 

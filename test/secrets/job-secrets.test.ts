@@ -343,6 +343,7 @@ test.each([
 	["a JSON value", { type: "json", value: { user: "ada", password: "{{1.password}}" } }],
 	["JSON text", { type: "json", text: '{"password": "{{1.password}}"}' }],
 	["a form", { type: "form", entries: [{ name: "client_secret", value: "{{1.password}}" }] }],
+	["a part", { type: "multipart", parts: [{ name: "password", content: { type: "text", value: "{{1.password}}" } }] }],
 ])("a file is withheld if a later call logs in with its field in %s", async (_title, body) => {
 	const server = await startServer();
 	write("creds.json", '{"password":"c0rrect-h0rse"}');
