@@ -93,6 +93,9 @@ export function fillUrl(url: string, path: string, placeholders: Placeholders): 
 		return url.replace(/(?<=:(\/\/|\/(?!\/))).*/s, (file) => placeholders.fill(file, { spot: "file", path }));
 	const { start, host, target } = partsOfUrl(url);
 	const base = placeholders.fill(start, { spot: "host", path }).trim();
+	// After a URL that has a query, as in "{{1}}&name={{item}}", all the rest is query too.
+	if (base.includes("?") && host.startsWith("&"))
+		return base + placeholders.fill(host + target, { spot: "query", path }, inQuery);
 	const tail = placeholders.fill(host, { spot: "host", path }, inHost) + fillTarget(target, path, placeholders);
 	return (tail.startsWith("/") ? base.replace(/\/$/, "") : base) + tail;
 }

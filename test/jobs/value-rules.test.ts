@@ -393,3 +393,8 @@ test.each([
 ])("the records %j, as %s, are not sent as one item of text", async (text, type) => {
 	expect(await refusalAfter(reply(text, type), asRows)).toContain("jq filter");
 });
+
+test("a value is escaped as a parameter after a URL that brings its own query", async () => {
+	await after("/use?id=1", { url: "{{1}}&name={{item}}", each: ["/R&D+1#2"] });
+	expect(targets()).toEqual(["/use?id=1&name=%2FR%26D%2B1%232"]);
+});
