@@ -398,3 +398,8 @@ test("a value is escaped as a parameter after a URL that brings its own query", 
 	await after("/use?id=1", { url: "{{1}}&name={{item}}", each: ["/R&D+1#2"] });
 	expect(targets()).toEqual(["/use?id=1&name=%2FR%26D%2B1%232"]);
 });
+
+test("a $prev that jq has no room for is refused, with the limit", async () => {
+	const { body } = await after("x".repeat(1_100_000), { response: { jq: "$prev | length" } });
+	expect(body.jqError).toContain("1 MB");
+});

@@ -9,6 +9,9 @@ const require = createRequire(import.meta.url);
 const { loadJq }: typeof import("jq-wasm") = require("jq-wasm");
 const wasm = new WebAssembly.Module(readFileSync(require.resolve("jq-wasm/jq.wasm")));
 
+/** Variables are arguments, and those lie on jq's stack of 1 MiB. Nothing stops more from overwriting its other data. */
+const MAX_VARIABLE_BYTES = 1_000_000;
+
 async function freshInstance() {
 	const sandbox = new Sandbox();
 	const jq = await loadJq({ instantiateWasm: (imports, done) => done(sandbox.instantiate(wasm, imports), wasm) });
@@ -32,6 +35,8 @@ export async function run(
 		isCut = false,
 	}: { filter: string; variables: [name: string, json: string][]; format?: InputFormat; isCut?: boolean },
 ) {
+	if (variables.reduce((sum, [, json]) => sum + Buffer.byteLength(json), 0) > MAX_VARIABLE_BYTES)
+		throw new Error("$prev and $item are over the limit of 1 MB; filter the earlier call down to what is needed");
 	const { input, jqInput, notice } = format ? await inputOf(bytes, format, isCut) : { input: bytes };
 	const flags = [
 		"--compact-output",
