@@ -92,7 +92,7 @@ export class Chain {
 		const issues = new Issues();
 		const takesFields = call.uses.some(({ name, member }) => name === "item" && member);
 		const items = issues.attempt("each", () =>
-			itemsOf(call.given.each ?? [], new Values(this.#values, isChain), takesFields),
+			itemsOf(call.given.each ?? [], new Values(this.#values, isChain), takesFields, call.declared),
 		);
 		if (!items) return this.#runOne(link, issues.toFault());
 

@@ -11,7 +11,7 @@ import { Issues } from "../support/issues.ts";
 import { isFileUrl, urlOf } from "../support/url.ts";
 import { loadApiOf } from "./api.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
-import { asObject, MAX_ITEMS, standsForList, usesInItems } from "./items.ts";
+import { asObject, MAX_ITEMS, secretsInItem, standsForList, usesInItems } from "./items.ts";
 import { isOpenOrigin, type TypedCall } from "./outline.ts";
 import { checkPlaceholders, secretNamesIn } from "./placeholder-rules.ts";
 import { checkTypedWrite } from "./typed-writes.ts";
@@ -54,7 +54,7 @@ function unknownFieldsOf({ input, uses, site }: TypedCall, before: TypedCall[]):
 	return [...uses.map(({ path }) => path).filter((path) => !(path === "url" && site)), ...files];
 }
 
-function checkEach({ given, uses, position }: TypedCall, issues: Issues): void {
+function checkEach({ given, declared, uses, position }: TypedCall, issues: Issues): void {
 	const { each, download } = given;
 	if (!each) return;
 	if (each.length > MAX_ITEMS) issues.add("each", `has ${each.length} items, over the limit of ${MAX_ITEMS}`);
@@ -66,6 +66,11 @@ function checkEach({ given, uses, position }: TypedCall, issues: Issues): void {
 		const mistake = mistakeInName(use, position);
 		if (mistake) issues.addOnce("each", `${asWritten(use)} ${mistake}`);
 	}
+	for (const written of each.flatMap((item) => secretsInItem(item, declared)).map(asWritten))
+		issues.addOnce(
+			"each",
+			`an item cannot hold the secret ${written}; put it in the call, or write \\${written} for the text`,
+		);
 	if (!uses.some(({ name, member }) => name === "item" && member)) return;
 	// The first item that is no object is enough to say so.
 	each.every(

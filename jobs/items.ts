@@ -2,6 +2,7 @@
 import { fillJson } from "../input/fill.ts";
 import { isLonePlaceholder, Placeholders, type Use } from "../input/placeholders.ts";
 import type { ItemLabels } from "../request/context.ts";
+import type { Declarations } from "../secrets/declarations.ts";
 import { orUndefined } from "../support/errors.ts";
 import { isJsonObject, parseLosslessly } from "../support/json.ts";
 import type { Item, Values } from "./values.ts";
@@ -21,6 +22,17 @@ export function usesInItems(typed: TypedItem[], isChain: boolean): Use[] {
 	return survey.met.filter((use) => isCallValue(use, isChain));
 }
 
+/** In an item, the same placeholders look like secrets as in a body. */
+const looksSecret = (use: Use, declared?: Declarations) => declared?.isActive({ ...use, spot: "body" }) === true;
+
+/** The placeholders in an item that seem meant as secrets. None is filled, so each would go out as text. */
+export function secretsInItem(typed: TypedItem, declared: Declarations): Use[] {
+	const isActive = (use: Use) => looksSecret(use, declared);
+	const survey = new Placeholders({ get: () => undefined, isActive });
+	fillJson(orUndefined(() => asObject(typed)) ?? typed, IN_EACH, survey);
+	return survey.met.filter(isActive);
+}
+
 export const standsForList = (typed: TypedItem, isChain: boolean) =>
 	typeof typed === "string" && isLonePlaceholder(typed) && usesInItems([typed], isChain).length > 0;
 
@@ -33,12 +45,12 @@ export function asObject(typed: TypedItem): object {
 }
 
 /** `takesFields` says that the call has a placeholder such as `{{item.id}}`. Throws with the reason if a value will not do. */
-export function itemsOf(typed: TypedItem[], values: Values, takesFields: boolean): Item[] {
+export function itemsOf(typed: TypedItem[], values: Values, takesFields: boolean, declared?: Declarations): Item[] {
 	const { isChain } = values.position;
 	const items = typed.flatMap((entry): Item[] => {
 		const isList = standsForList(entry, isChain);
 		const placeholders = new Placeholders({
-			isActive: (use) => isCallValue(use, isChain),
+			isActive: (use) => isCallValue(use, isChain) || looksSecret(use, declared),
 			get: (use) =>
 				!isCallValue(use, isChain) ? undefined : isList ? { value: values.itemsOf(use) } : values.fillingFor(use),
 		});

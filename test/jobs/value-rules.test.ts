@@ -403,3 +403,33 @@ test("a $prev that jq has no room for is refused, with the limit", async () => {
 	const { body } = await after("x".repeat(1_100_000), { response: { jq: "$prev | length" } });
 	expect(body.jqError).toContain("1 MB");
 });
+
+describe("a secret's placeholder in a typed item", () => {
+	const setting = (password, more) => ({
+		url: `${api.url}/use`,
+		each: [{ password: "first" }, { password }],
+		...asJson("{{item}}"),
+		...more,
+	});
+	const declaring = { session: "app", secrets: keySecret };
+
+	beforeEach(() => {
+		vi.stubEnv("PI_HTTP_KEY", "the-value-of-the-key");
+	});
+
+	test.each([
+		["{{key}}", declaring],
+		["{{PI_HTTP_KEY}}", {}],
+	])("such as %s is refused before any row, and not sent as text", async (password, more) => {
+		expect((await refusal(setting(password, more))).message).toContain("an item cannot hold");
+		expect(bodies()).toEqual([]);
+	});
+
+	test.each([
+		["\\{{key}}", "{{key}}"],
+		["{{name}}", "{{name}}"],
+	])("is unlike %s, which is text", async (typed, password) => {
+		await call(setting(typed, declaring));
+		expect(JSON.parse(bodies()[1])).toEqual({ password });
+	});
+});
