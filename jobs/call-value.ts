@@ -20,8 +20,8 @@ export async function valueOfReply(
 ): Promise<Value> {
 	if (isAcceptedFailure) return { ...noValue("is missing: that call's reply was an error"), outputs: () => [] };
 	const { url, download, response = {} } = input;
-	// A body that was not kept must not pass for an empty list.
-	if (!output && (download || response.mode === "discard"))
+	// A body that was not kept must not pass for an empty text or list.
+	if (download ? !output : response.mode === "discard" && !output?.data.length)
 		return { ...noValue("is missing: that call kept no body; read a download with a file:// call"), outputs: () => [] };
 	if (!output) return NO_OUTPUT;
 	// The model sees base64, and would not know that the decoded text went out in its place.

@@ -375,6 +375,10 @@ describe.each([{ download: { path: "list.json" } }, { response: { mode: "discard
 		expect((await next(asRows)).error.message).toContain("kept no body");
 	});
 
+	test("is no empty text for a body", async () => {
+		expect((await next(asText("{{1}}"))).error.message).toContain("kept no body");
+	});
+
 	test("is no null for $prev", async () => {
 		expect((await next({ response: { jq: "$prev | length" } })).body.jqError).toContain("kept no body");
 	});
