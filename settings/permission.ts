@@ -44,13 +44,17 @@ export interface Need {
 
 export const ASK_THE_USER = "Ask the user, and do not find another way to send it";
 
+const skipsVerification = (api: Api | undefined) => (api?.input as HttpInput | undefined)?.tls?.insecure;
+
 /** All that stands in the hop's way. With nothing, it is allowed. */
 export function permissionFor(settings: Settings, intent: Intent): (Denial | Need)[] {
-	const { hop, input, route, secrets } = intent;
+	const { hop, input, route, api, secrets } = intent;
+	// The user chose an API's route, but not to hand another secret to whoever answers there.
+	const asSent = skipsVerification(api) ? { ...input, tls: { insecure: true } } : input;
 	const denials = [
 		...hostsNotAllowed(settings.allowHosts, hop, route).map((each) => ({ rule: "allowHosts" as const, ...each })),
 		...secrets
-			.flatMap((secret) => bindingRefusal(secret, hop.url, input) ?? [])
+			.flatMap((secret) => bindingRefusal(secret, hop.url, asSent) ?? [])
 			.map((reason) => ({ rule: "secrets" as const, path: "secrets", reason })),
 	].map((denial): Denial => ({ verdict: "deny", ...denial }));
 	return [...denials, ...onWriting(settings, intent), ...onSkippingVerification(settings, intent)];
@@ -122,8 +126,7 @@ function onSkippingVerification({ insecureHosts = [] }: Settings, { hop, input, 
 	const { site } = hop.url;
 	const { connection = {}, tls } = input;
 	// An API's tls.insecure is the user's word on its own origin, and not on where it may redirect to.
-	const isInsecure =
-		tls?.insecure || (api && (api.input as HttpInput).tls?.insecure && site.origin !== api.base.site.origin);
+	const isInsecure = tls?.insecure || (skipsVerification(api) && site.origin !== api?.base.site.origin);
 	if (!isInsecure || site.protocol !== "https:") return [];
 	// With a route of the call's own, the peer need not be the host that the URL names.
 	const isRerouted = [connection.proxy, connection.resolve, connection.connectTo].some(Boolean);

@@ -210,6 +210,17 @@ describe("an API's secret", () => {
 		expect(authorizations(shop)).toEqual([BEARER]);
 	});
 
+	test("with hosts does not go over an API's unverified TLS", async () => {
+		const server = await startServer(undefined, { tls: true });
+		const connection = { resolve: [{ host: "api.test", address: "127.0.0.1" }] };
+		useSettings({
+			secrets: { GH: { command: `echo ${TOKEN}`, hosts: ["api.test"] } },
+			apis: { shop: { url: named(server), tls: { insecure: true }, connection } },
+		});
+		const args = inShop("/items", { headers: pairs(["X-Key", "{{GH}}"]), secrets: [{ name: "GH" }] });
+		expect((await refusal(args)).message).toContain("only over verified TLS");
+	});
+
 	test("a secret with no hosts and no API can be used by no call", async () => {
 		const { url } = await startServer();
 		useSettings({ secrets: { GH: { command: `echo ${TOKEN}` } } });
