@@ -1,4 +1,4 @@
-// What the user's settings let one hop do. This is pure, and decides alike for a job's check and for the live request.
+// What the user's settings let one hop do. This changes nothing, and decides alike for a job's check and for the live request.
 import type { HttpInput } from "../input/schema.ts";
 import type { ConnectionPlan } from "../pi-transport.ts";
 import type { Api, Settings, UserSecret } from "../request-types.ts";

@@ -1,5 +1,6 @@
 // What the settings say of one write. It is judged by where it goes, whichever session or token it has.
 import type { Api, Settings, WritePolicy, WriteRule } from "../request-types.ts";
+import { isSameFile } from "../support/file-names.ts";
 import { hasDotSegment, READINGS, type Reading, restOf } from "../support/paths.ts";
 import { bareHost, isLoopback, portOf } from "../support/url.ts";
 
@@ -32,7 +33,8 @@ function machineOf(name: string): string {
 
 export function apisAt(apis: Api[], { host, port, socketPath }: Destination): Api[] {
 	return apis.filter(({ base: { site }, input }) => {
-		const isAtSocket = socketPath !== undefined && socketPath === input.connection?.socketPath;
+		const socket = input.connection?.socketPath;
+		const isAtSocket = socketPath !== undefined && socket !== undefined && isSameFile(socketPath, socket);
 		return isAtSocket || (machineOf(site.hostname) === machineOf(host) && portOf(site) === port);
 	});
 }

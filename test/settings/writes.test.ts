@@ -1,11 +1,11 @@
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { named, redirecting, replyJson, startProxy, startServer } from "../../test-server.ts";
 import { answering, arrivals, goTo, inShop, startShop } from "../support/apis.ts";
 import { bearer } from "../support/fields.ts";
 import { call, failure, pairs, refusal, resultOrError, useSettings, write } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { needs } from "../support/system.ts";
+import { needs, symlink } from "../support/system.ts";
 
 const DELETE = { method: "DELETE" };
 const json = (value) => ({ body: { type: "json", value } });
@@ -145,6 +145,15 @@ describe("a write is judged by where it goes", () => {
 		const [other] = [await startServer(), await startServer(undefined, { socketPath })];
 		useSettings({ apis: { shop: { url: "http://shop.test", connection: { socketPath }, writes: "deny" } } });
 		expect(await verdictOn({ url: other.url, connection: { socketPath }, ...DELETE })).toBe("deny");
+	});
+
+	test("by a link to the API's socket, as /var/run is to /run", async () => {
+		const [socketPath, link] = [join(scratchFolder(), "socket"), join(scratchFolder(), "run")];
+		symlink(dirname(socketPath), link);
+		const [other] = [await startServer(), await startServer(undefined, { socketPath })];
+		useSettings({ apis: { shop: { url: "http://shop.test", connection: { socketPath }, writes: "deny" } } });
+		const connection = { socketPath: join(link, "socket") };
+		expect(await verdictOn({ url: other.url, connection, ...DELETE })).toBe("deny");
 	});
 
 	describe("among the APIs of one host", () => {
