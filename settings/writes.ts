@@ -46,6 +46,12 @@ export function apisAt(apis: Api[], { host, port, socketPath }: Destination): Ap
 export function decide(settings: Settings, to: Destination, methods: string[], own: Api | undefined): Decision[] {
 	const apis = apisAt(settings.apis, to);
 	if (apis.length === 0) return [{ policy: settings.writes }];
+	// Two names of loopback may be one server or two, so an API at one never loosens an API at the other.
+	const atThisName = apis.filter(({ base }) => bareHost(base.site.hostname) === to.host);
+	return [apis, atThisName].flatMap((group) => decideAmong(group, to, methods, own));
+}
+
+function decideAmong(apis: Api[], to: Destination, methods: string[], own: Api | undefined): Decision[] {
 	const byHost = strictest(apis.map((api) => ({ policy: api.writes, api })));
 	if (hasDotSegment(to.path)) return byHost;
 	return READINGS.flatMap((read) => {

@@ -156,6 +156,17 @@ describe("a write is judged by where it goes", () => {
 		expect(await verdictOn({ url: other.url, connection, ...DELETE })).toBe("deny");
 	});
 
+	test.each([
+		["live.localhost", "live", "deny"],
+		["live.localhost", undefined, "deny"],
+		["draft.localhost", "draft", "allow"],
+	])("at %s in %s gets %s, whatever another name of loopback allows", async (host, session, verdict) => {
+		const server = await startServer();
+		const live = { url: named(server, "live.localhost"), writes: "deny" };
+		useSettings({ apis: { live, draft: { url: `${named(server, "draft.localhost")}/v1`, writes: "allow" } } });
+		expect(await verdictOn({ url: `${named(server, host)}/v1/items`, session, ...DELETE })).toBe(verdict);
+	});
+
 	describe("among the APIs of one host", () => {
 		async function startMany() {
 			const { url } = await startServer();
