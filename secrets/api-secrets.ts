@@ -3,7 +3,7 @@ import { fillInput, usesIn } from "../input/fill.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { stringsIn } from "../input/walk.ts";
 import type { Api } from "../request-types.ts";
-import { isCredentialName } from "../support/credentials.ts";
+import { isCredentialName, looksLikeKey } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { type LoadedSecret, readUsersSecret, type SecretsContext } from "./load.ts";
 
@@ -62,10 +62,11 @@ export function credentialsWrittenIn(api: Api) {
 	const typed = api.input as HttpInput;
 	const filled = usesIn(typed, () => true).map(({ path }) => path);
 	return stringsIn(typed).filter(
-		({ field, path, groups: [pair] }) =>
+		({ value, field, path, groups: [pair] }) =>
 			!filled.includes(path) &&
 			(field.fill === "credential" ||
 				/passphrase/i.test(path) ||
+				(/\.(value|username)$/.test(path) && looksLikeKey(value)) ||
 				(path.endsWith(".value") && isCredentialName(String(pair?.name)))),
 	);
 }

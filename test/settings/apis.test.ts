@@ -24,6 +24,7 @@ import { needs } from "../support/system.ts";
 import { restartTool, tool } from "../support/tool.ts";
 
 const BEARER = `Bearer ${TOKEN}`;
+const KEY = "4f1c9e07b2d84a6f93c5e1d7a0b8f246";
 const WITH_KEYS = {
 	auth: undefined,
 	headers: pairs(["X-Shop", "{{SHOP_TOKEN}}"], ["X-Version", "2"]),
@@ -154,6 +155,8 @@ describe("an API's secret", () => {
 		["written out", { auth: bearer(TOKEN) }],
 		["written out in a header", { auth: undefined, headers: pairs(["Authorization", BEARER]) }],
 		["written out in the query", { auth: undefined, query: pairs(["api_key", TOKEN]) }],
+		["written out under a name that says nothing", { auth: undefined, query: pairs(["appid", KEY]) }],
+		["written out in such a header", { auth: undefined, headers: pairs(["AccessKey", KEY]) }],
 		["as a password", { auth: { type: "basic", username: "me", password: "{{SHOP_TOKEN}}" } }],
 		["in a header and the query", WITH_KEYS],
 	])("given %s is never shown or stored", async (_, fields) => {
@@ -163,7 +166,16 @@ describe("an API's secret", () => {
 		const shown = await visible(inShop("/items", { response: { details: "diagnostic" } }));
 		const all = shown + readTree(cwd, /\/http-/) + readTree(shop.folder, /\.jsonl$/);
 		expect(shown).toContain("/v1/items");
-		expect(all).not.toMatch(new RegExp(`${TOKEN}|${btoa(`me:${TOKEN}`)}`));
+		expect(all).not.toMatch(new RegExp(`${TOKEN}|${KEY}|${btoa(`me:${TOKEN}`)}`));
+	});
+
+	test.each([
+		[KEY, "[hidden]"],
+		["admin", "admin"],
+	])("written out as the username %s is shown as %s", async (username, shown) => {
+		const handler = replyJson({ username });
+		await startShop({ auth: { type: "basic", username, password: "" } }, { handler });
+		expect((await call(inShop("/me"))).body.json).toEqual({ username: shown });
 	});
 
 	test.each([[{ name: "SHOP_TOKEN" }], [{ name: "mine", env: "SHOP_TOKEN" }]])(
