@@ -6,12 +6,14 @@ import { loadNamed } from "../secrets/api-secrets.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { Grant } from "../secrets/oauth-tokens.ts";
 import { Redactor } from "../secrets/redactor.ts";
+import { isCredentialName, looksLikeKey } from "../support/credentials.ts";
 import type { Deadline } from "../support/deadline.ts";
 import { Fault, messageOf, orUndefined } from "../support/errors.ts";
 import { basicCredential, isSuccess } from "../support/headers.ts";
 import type { Hop, HopResponse } from "../support/hop.ts";
 import { isJsonObject } from "../support/json.ts";
 import { clip } from "../support/text.ts";
+import { withoutQuery } from "../support/url.ts";
 import { VERSION } from "../support/version.ts";
 import type { CallContext } from "./context.ts";
 import { describeFailure } from "./failure.ts";
@@ -35,7 +37,12 @@ export async function requestToken(
 		text.replace(/\{\{(\w+)\}\}/g, (all, name) => named.find((each) => each.name === name)?.value ?? all);
 	const clientSecret = fill(oauth.clientSecret);
 	const hop = tokenHop(oauth, fill);
-	const unnamed = [clientSecret, ...hop.headers.flatMap(({ value }) => /^Basic (.*)/.exec(value)?.[1] ?? [])];
+	const inParams = oauth.params.filter(({ name, value }) => isCredentialName(name) || looksLikeKey(value));
+	const unnamed = [
+		clientSecret,
+		...inParams.map(({ value }) => fill(value)),
+		...hop.headers.flatMap(({ value }) => /^Basic (.*)/.exec(value)?.[1] ?? []),
+	];
 	const toHide: Secret[] = [
 		...named.flatMap((each) => each.toHide),
 		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
@@ -52,7 +59,7 @@ export async function requestToken(
 	);
 	const record = journal.add({ reason: "first", hop }, hop);
 	const failed = (what: string) =>
-		`the API ${api.name} got no token, so nothing was sent to it: ${oauth.tokenUrl.href} ${what}`;
+		`the API ${api.name} got no token, so nothing was sent to it: ${withoutQuery(oauth.tokenUrl.href)} ${what}`;
 	let [status, text] = [0, ""];
 	try {
 		const logged = { log: context.log, session: api.name, isWrite: false, redactor: () => redactor, journal };

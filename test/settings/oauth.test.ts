@@ -121,6 +121,18 @@ describe("a token endpoint that fails", () => {
 		expect((await failure(inShop("/items"))).message).toMatch(/client_secret=(\{\{SHOP_SECRET\}\}|\[hidden\]) /);
 	});
 
+	test("cannot show a credential that is written out in params", async () => {
+		const issue = ({ body }, response) => response.writeHead(400).end(body);
+		await start({ issue, oauth: { params: pairs(["password", "hunter2-x"], ["audience", "billing"]) } });
+		expect((await failure(inShop("/items"))).message).toContain("password=[hidden]&audience=billing");
+	});
+
+	test("is named without its query, which may hold a key", async () => {
+		const { url } = await startServer(reply("", {}, 400));
+		await start({ oauth: { tokenUrl: `${url}/token?apikey=private` } });
+		expect((await failure(inShop("/items"))).message).toContain(`${url}/token answered 400`);
+	});
+
 	test("is named if it cannot be reached", async () => {
 		const tokenUrl = `${await closedPortUrl()}/token`;
 		await start({ oauth: { tokenUrl } });
