@@ -1,11 +1,11 @@
-import { existsSync, writeFileSync } from "node:fs";
+import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { runCommand } from "../../client/secret-command.ts";
 import { echoingAuth, redirecting, replyJson, startProxy, startServer, via } from "../../test-server.ts";
 import { remote, usingToken } from "../support/fields.ts";
 import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "../support/harness.ts";
-import { needs } from "../support/system.ts";
+import { needs, symlink } from "../support/system.ts";
 import { emit } from "../support/tool.ts";
 
 const VALUE = "the-users-own-token";
@@ -35,6 +35,13 @@ describe("the file", () => {
 		expect((await call({ url })).status).toBe(200);
 		writeFileSync(join(folder, "pi-http.json"), clean);
 		await refusal({ url });
+	});
+
+	test("refuses every call if it is a link that leads nowhere", async () => {
+		const [{ url }, path] = [await startServer(), join(useSettings({}), "pi-http.json")];
+		rmSync(path);
+		symlink(join(cwd, "moved.json"), path);
+		expect((await refusal({ url, method: "DELETE" })).message).toContain(`mends ${path}`);
 	});
 
 	test("is never the project's", async () => {
