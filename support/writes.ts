@@ -3,7 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import type { Pair } from "../request-types.ts";
 import type { BodySource, Hop } from "./hop.ts";
 
-const OVERRIDE_HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
+export const OVERRIDE_HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
 
 export const isReadMethod = (method: string) => /^(GET|HEAD|OPTIONS)$/.test(method);
 

@@ -2,6 +2,7 @@ import { Fault, messageOf } from "../../support/errors.ts";
 import { headerValue, headerValues, isNamed } from "../../support/headers.ts";
 import type { Hop, HopRecord, Proposal, RequestUrl, WireHeader } from "../../support/hop.ts";
 import { hasCredentials, parseUrl, percentEncodeBytes } from "../../support/url.ts";
+import { OVERRIDE_HEADER } from "../../support/writes.ts";
 import type { Step } from "./step.ts";
 
 export interface RedirectPolicy {
@@ -76,7 +77,7 @@ export function decideRedirect(
 		isCrossOrigin &&
 		(isNamed(header, "host") || (!policy.trusted && (header.holdsSecret || !MAY_CROSS_ORIGINS.test(header.name))));
 	const goesWithBody = ({ name }: WireHeader) =>
-		OF_THE_BODY.test(name) || (hop.method !== "GET" && CONDITIONAL.test(name));
+		OF_THE_BODY.test(name) || OVERRIDE_HEADER.test(name) || (hop.method !== "GET" && CONDITIONAL.test(name));
 	const headers = becomesGet ? hop.headers.filter((header) => !goesWithBody(header)) : hop.headers;
 	return {
 		reason: "redirect",

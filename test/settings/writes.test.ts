@@ -220,6 +220,12 @@ describe("a write is judged by where it goes", () => {
 		expect(arrivals(shop)).toEqual(["GET /v1/go"]);
 	});
 
+	test("and is not aimed at the page that a 303 shows afterwards", async () => {
+		const shop = await startShop({ writes: "allow" });
+		await call(inShop(goTo("/v1/items", 303), { method: "POST", ...override("DELETE") }));
+		expect(shop.requests.map(({ headers }) => headers["x-http-method-override"])).toEqual(["DELETE", undefined]);
+	});
+
 	test("when a value ends its path", async () => {
 		const shop = await startShop(
 			{ writes: "deny", allow: ["DELETE /drafts/*"] },
