@@ -1,4 +1,4 @@
-import type { Api } from "../request-types.ts";
+import type { Api, Settings } from "../request-types.ts";
 import { Fault } from "../support/errors.ts";
 import { unlessAborted } from "../support/time.ts";
 import { unnamedSecret } from "./api-secrets.ts";
@@ -13,8 +13,11 @@ export interface Grant {
 	lifeMs: number | undefined;
 }
 
-/** Another client, scope or base needs another token. */
-const keyOf = ({ name, base, oauth }: Api) => JSON.stringify([name, base.href, oauth]);
+/** Another client, scope or base needs another token. The client also changes when its secrets come from elsewhere. */
+function keyOf({ name, base, oauth }: Api, { secrets }: Settings): string {
+	const used = secrets.filter((secret) => oauth?.secretNames.includes(secret.name));
+	return JSON.stringify([name, base.href, oauth, used.map(({ command, env, file }) => [command, env, file])]);
+}
 
 /** The access tokens of the user's APIs. They are kept in memory only, and parallel calls share them. */
 export class OAuthTokens {
@@ -34,36 +37,41 @@ export class OAuthTokens {
 	}
 
 	/** A job that was refused a token does not ask again for each row, which could lock the account. `job` is any object of its own. */
-	async getFor(job: object, api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
+	async getFor(
+		job: object,
+		api: Api,
+		settings: Settings,
+		fetch: () => Promise<Grant>,
+		signal: AbortSignal,
+	): Promise<string> {
 		const refusal = this.#refusals.get(job);
 		if (refusal?.api === api) throw refusal.fault;
-		return this.#get(api, fetch, signal).catch((fault: unknown) => {
+		return this.#get(api, keyOf(api, settings), fetch, signal).catch((fault: unknown) => {
 			if (fault instanceof Fault && fault.code === "HTTP_INVALID_AUTH") this.#refusals.set(job, { api, fault });
 			throw fault;
 		});
 	}
 
-	async #get(api: Api, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
-		const key = keyOf(api);
+	async #get(api: Api, key: string, fetch: () => Promise<Grant>, signal: AbortSignal): Promise<string> {
 		const good = this.#good.get(key);
 		// The wall clock, since it goes on while the machine sleeps.
 		if (good && Date.now() < good.renewAt) return good.token;
 		const shared = this.#fetching.get(key);
-		if (!shared) return this.#fetch(api, fetch);
+		if (!shared) return this.#fetch(api, key, fetch);
 		return unlessAborted(shared, signal).catch((error: unknown) => {
 			// The call that was fetching it may have ended for reasons of its own.
 			const isOthersEnd = !signal.aborted && error instanceof Fault && /ABORTED|TIMEOUT/.test(error.code);
-			return isOthersEnd ? this.#get(api, fetch, signal) : Promise.reject(error);
+			return isOthersEnd ? this.#get(api, key, fetch, signal) : Promise.reject(error);
 		});
 	}
 
 	/** A parallel call may have renewed it already, and that one stays. */
-	drop(api: Api, token: string): void {
-		if (this.#good.get(keyOf(api))?.token === token) this.#good.delete(keyOf(api));
+	drop(token: string): void {
+		for (const [key, good] of this.#good) if (good.token === token) this.#good.delete(key);
 	}
 
-	#fetch(api: Api, fetch: () => Promise<Grant>): Promise<string> {
-		const [key, askedAt] = [keyOf(api), Date.now()];
+	#fetch(api: Api, key: string, fetch: () => Promise<Grant>): Promise<string> {
+		const askedAt = Date.now();
 		const keep = ({ token, lifeMs = Number.POSITIVE_INFINITY }: Grant) => {
 			const secret = unnamedSecret(token, api);
 			this.#good.set(key, { token, renewAt: askedAt + lifeMs - Math.min(lifeMs / 5, LONGEST_MARGIN_MS) });

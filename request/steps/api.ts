@@ -45,18 +45,18 @@ function outside(hop: Hop, { headerNames, query }: ApiPlan): Hop {
 
 /** Adds a token that is still good. It comes after the user's question, which may take longer than a token lasts. */
 export function oauthStep({ api }: ApiPlan, plan: RequestPlan, request: Request, deadline: Deadline): Step {
-	const { oauthTokens, connections } = request.context;
+	const { oauthTokens, connections, settings } = request.context;
 	let token = "";
 	return {
 		async before({ hop }) {
 			if (hop.isOutsideApi) return hop;
 			const fetch = async () =>
 				(await loadTokenRequest()).requestToken(api, plan.connection, request.context, deadline);
-			token = await oauthTokens.getFor(connections, api, fetch, deadline.signal);
+			token = await oauthTokens.getFor(connections, api, settings, fetch, deadline.signal);
 			return { ...hop, headers: [...hop.headers, { name: "Authorization", value: `Bearer ${token}` }] };
 		},
 		after({ head, sent }) {
-			if (head.status === 401 && !sent.isOutsideApi) oauthTokens.drop(api, token);
+			if (head.status === 401 && !sent.isOutsideApi) oauthTokens.drop(token);
 			return undefined;
 		},
 	};

@@ -1,4 +1,4 @@
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { closedPortUrl, echoingAuth, reply, replyJson, startServer } from "../../test-server.ts";
@@ -179,6 +179,16 @@ describe("the token", () => {
 		controller.abort();
 		await Promise.all([first, second]);
 		expect(authorizations(shop)).toEqual(bearers(2));
+	});
+
+	test("is not used once the settings take the client from elsewhere", async () => {
+		const secrets = (id) => ({ ID: { command: `echo ${id}` } });
+		const { issuer, shop } = await start({ oauth: { clientId: "{{ID}}" }, settings: { secrets: secrets("live") } });
+		await call(inShop("/a"));
+		const path = join(shop.folder, "pi-http.json");
+		writeFileSync(path, JSON.stringify({ ...JSON.parse(readFileSync(path, "utf8")), secrets: secrets("sandbox") }));
+		await call(inShop("/b"));
+		expect([issuer.requests.length, authorizations(shop)]).toEqual([2, bearers(1, 2)]);
 	});
 
 	test("is kept in memory only", async () => {
