@@ -363,6 +363,8 @@ export type Answer = "no" | "yes" | "always";
 export interface Question {
 	title: string;
 	lines: string[];
+	/** The first rows of an `each`, and a count of the others. */
+	rows?: string[];
 	/** What `always` would cover. Without it, the answers are only no and yes. */
 	always?: string | undefined;
 }
@@ -402,6 +404,8 @@ export interface Host {
 	isConfined?: boolean;
 	/** Asks the user a question. It is missing where there is nobody to ask. */
 	ask?: Ask | undefined;
+	/** Set where one server serves several conversations. An answer of the user's holds only in its own. */
+	conversation?: string | undefined;
 	/** Whether the user wrote the call, and so need not be asked about its `tls.insecure`. */
 	isUsersOwnCall?: boolean;
 	/** Whether every write, download and jar is denied, whatever the settings allow. */

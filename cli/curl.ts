@@ -107,10 +107,10 @@ class CurlScript {
 			.join("\n");
 	}
 
-	#typedItemsOf({ given: { each }, position, uses }: TypedCall): Item[] | undefined {
+	#typedItemsOf({ given: { each }, position, uses, declared }: TypedCall): Item[] | undefined {
 		if (!each || usesInItems(each, position.isChain).length > 0) return undefined;
 		const takesFields = uses.some(({ name, member }) => name === "item" && member);
-		return this.#context.issues.attempt("each", () => itemsOf(each, new Values([], false), takesFields));
+		return this.#context.issues.attempt("each", () => itemsOf(each, new Values([], false), takesFields, declared));
 	}
 
 	#commandOf({ call, item }: Request): { command: string; doubt: string | undefined } | undefined {

@@ -1,18 +1,23 @@
 // A question to the user as an MCP elicitation, and the answer that comes back.
 import { type ElicitRequestFormParams, inputResponse, type ServerContext } from "@modelcontextprotocol/server";
-import { answersTo, questionText } from "../output/question-text.ts";
+import { answersTo } from "../output/question-text.ts";
+import { inertLine } from "../output/screen-text.ts";
 import type { Answer, Ask, Question } from "../request-types.ts";
 
 /** A client need not answer, and the call holds a place in the queue. */
 export const ANSWER_LIMIT_MS = 10 * 60_000;
 
+/** Claude Code shows only four lines of the message, so it has no blank ones, and the rows share one. */
 export function formOf(question: Question): ElicitRequestFormParams {
-	const properties: ElicitRequestFormParams["requestedSchema"]["properties"] = question.always
-		? { answer: { type: "string", title: "Send it?", enum: answersTo(question) } }
+	const { title, lines, rows = [], always } = question;
+	const description = inertLine(`always: ${always}`);
+	const properties: ElicitRequestFormParams["requestedSchema"]["properties"] = always
+		? { answer: { type: "string", title: "Send it?", description, enum: answersTo(question), default: "no" } }
 		: { allow: { type: "boolean", title: "Allow" } };
+	const details = rows.length > 0 ? [...lines, rows.join(" · ")] : lines;
 	return {
 		mode: "form",
-		message: questionText(question),
+		message: [title, ...details.map((line) => `  ${line}`)].map(inertLine).join("\n"),
 		requestedSchema: { type: "object", properties, required: Object.keys(properties) },
 	};
 }

@@ -73,7 +73,10 @@ class Calls {
 		// Gemini CLI adds this argument for itself, and passes it on.
 		const { wait_for_previous: _, ...input } = args;
 		const outputBudget = this.#lostWrites.shareOf(this.#host.outputBudget);
-		const call = new RunningCall(loadClient(), input, { ...this.#host, outputBudget, isConfined: true }, asks);
+		// Codex shares one server among its sessions, and keeps it for a while after the user quits.
+		const conversation = JSON.stringify(request._meta?.sessionId);
+		const host = { ...this.#host, outputBudget, conversation, isConfined: true };
+		const call = new RunningCall(loadClient(), input, host, asks);
 		this.#running.add(call);
 		call.ended.then(() => this.#running.delete(call));
 		call.lost.then(() => this.#lostWrites.add(call.ended));

@@ -2,8 +2,6 @@ import type { User } from "../request/context.ts";
 import type { Answer, Ask, Host, Question } from "../request-types.ts";
 import type { Need } from "../settings/permission.ts";
 
-const keyOf = ({ rule, scope }: Need) => `${rule} ${scope}`;
-
 /** Asks the user, one question at a time, and remembers the answers that outlast a call. */
 export class Answers {
 	readonly #remembered = new Map<string, boolean>();
@@ -12,12 +10,13 @@ export class Answers {
 	#openQuestions = 0;
 
 	/** The user of one call's front end. */
-	userAt({ ask, isUsersOwnCall }: Host): User {
+	userAt({ ask, isUsersOwnCall, conversation = "" }: Host): User {
+		const keyOf = ({ rule, scope }: Need) => `${conversation} ${rule} ${scope}`;
 		const known = (need: Need) => (need.rule === "insecure" && isUsersOwnCall) || this.#remembered.get(keyOf(need));
 		return {
 			canDecide: (need) => ask !== undefined || known(need) !== undefined,
 			agrees: async (need, question, signal) =>
-				known(need) ?? (ask !== undefined && this.#inTurn(ask, need, question, signal)),
+				known(need) ?? (ask !== undefined && this.#inTurn(ask, keyOf(need), question, signal)),
 			isBeingAsked: () => this.#openQuestions > 0,
 		};
 	}
@@ -26,23 +25,23 @@ export class Answers {
 		for (const [key, isAgreed] of this.#remembered) if (!isAgreed) this.#remembered.delete(key);
 	}
 
-	#inTurn(ask: Ask, need: Need, question: Question, signal: AbortSignal): Promise<boolean> {
+	#inTurn(ask: Ask, key: string, question: Question, signal: AbortSignal): Promise<boolean> {
 		// The question before may have settled this one.
 		const put = async () =>
-			this.#remembered.get(keyOf(need)) ?? (!signal.aborted && this.#put(ask, need, question, signal));
+			this.#remembered.get(key) ?? (!signal.aborted && this.#put(ask, key, question, signal));
 		const line = ask.asksInParallel ? ask : this;
 		const answered = (this.#lastQuestion.get(line) ?? Promise.resolve()).then(put, put);
 		this.#lastQuestion.set(line, answered);
 		return answered;
 	}
 
-	async #put(ask: Ask, need: Need, question: Question, signal: AbortSignal): Promise<boolean> {
+	async #put(ask: Ask, key: string, question: Question, signal: AbortSignal): Promise<boolean> {
 		this.#openQuestions++;
 		const answer: Answer = await ask(question, signal).finally(() => this.#openQuestions--);
 		const isAgreed = answer === "yes" || answer === "always";
 		// A question with no `always` is asked once for its scope. One that was cut short has no answer to remember.
 		if (question.always ? answer === "always" : isAgreed || !signal.aborted)
-			this.#remembered.set(keyOf(need), isAgreed);
+			this.#remembered.set(key, isAgreed);
 		return isAgreed;
 	}
 }

@@ -25,10 +25,10 @@ function indented(line: string, columns: number): string {
 	return `  ${pieces.join("\n    │ ")}`;
 }
 
-export const questionText = ({ title, lines, always }: Question, columns = WIDEST) =>
+export const questionText = ({ title, lines, rows = [], always }: Question, columns = WIDEST) =>
 	[
 		inertLine(title),
 		"",
-		...lines.map((line) => (always ? indented(line, columns) : inertLine(line))),
+		...[...lines, ...rows].map((line) => (always ? indented(line, columns) : inertLine(line))),
 		...(always ? ["", inertLine(`always: ${always}`)] : []),
 	].join("\n");

@@ -40,7 +40,7 @@ export function readSource({ env = "", file }: Source, cwd: string): string {
 	if (value !== undefined) return value;
 	if (file) throw new Error(`${resolve(cwd, file)} has no line ${env}=…`);
 	throw new Error(
-		`${env} is not set in the tool's environment (an MCP client may not pass it on); add file to read a dotenv file`,
+		`${env} is not set in the tool's environment (an MCP client may not pass it on); export it, or name a dotenv file in the secret's file field`,
 	);
 }
 

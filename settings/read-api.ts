@@ -70,7 +70,9 @@ function callFieldsOf(key: string, fields: Record<string, unknown>, folder: stri
 	return mapLeaves(input, ({ value, field }) => (field.file ? pathFrom(folder, String(value)) : value));
 }
 
-const hasMistypedPlaceholder = (text: string) => text.replace(/\\\{\{|\{\{\w+\}\}/g, "").includes("{{");
+/** A broken `{{NAME}}`, or the way that other programs write a variable. Either would be sent in place of the credential. */
+const MISTYPED = /\{\{|\$\{[\w:-]+\}|(^| )(\$[A-Z][A-Z\d_]+|%[A-Z][A-Z\d_]+%|\{[A-Z][A-Z\d_]+\})$/;
+const hasMistypedPlaceholder = (text: string) => MISTYPED.test(text.replace(/\\\{\{|\{\{\w+\}\}/g, "x"));
 
 function secretNamesIn(key: string, input: HttpInput): string[] {
 	const uses = usesIn(input, () => true);

@@ -47,12 +47,14 @@ export function writeQuestion(
 		overrides.length > 0 && `Acts as: ${shown(overrides.join(", "), MOST_OF_AN_ITEM)}`,
 		body && `Body${body.length > MOST_OF_A_BODY ? ` (${hop.body?.length} bytes)` : ""}: ${body}`,
 		previous && `After a ${previous.head?.status} from ${shown(previous.sent.url.href, MOST_OF_AN_ITEM)}`,
-		...rows.map(({ whole }, index) => `Row ${index + 1}: ${shown(whole, MOST_OF_AN_ITEM)}`),
-		items.length > ROWS_SHOWN && `and ${items.length - ROWS_SHOWN} more`,
 	];
 	return {
 		title: `Send ${howMany(overrides.length > 0 ? "write" : hop.method, items.length, input.pages?.max)} to ${label}?`,
 		lines: lines.flatMap((line) => line || []),
+		rows: [
+			...rows.map(({ whole }, index) => `Row ${index + 1}: ${shown(whole, MOST_OF_AN_ITEM)}`),
+			...(items.length > ROWS_SHOWN ? [`and ${items.length - ROWS_SHOWN} more`] : []),
+		],
 		always: `every write to ${label}, until the program ends`,
 	};
 }

@@ -138,7 +138,7 @@ describe("no", () => {
 		const shop = await startShop();
 		const { code, message } = await refusal(inShop("/a", DELETE), answering(answer));
 		expect([code, shop.requests]).toEqual(["HTTP_UNSUPPORTED_CAPABILITY", []]);
-		expect(message).toMatch(/the user said no.*apis.shop.writes.*do not find another way/);
+		expect(message).toMatch(/the user did not agree.*apis.shop.writes.*do not find another way/);
 	});
 
 	test("ends an each and its chain, whatever they expect", async () => {

@@ -30,16 +30,16 @@ describe.each([
 		onQuestion.mockResolvedValue(answering("no"));
 		await mcp.ask(post());
 		const [{ message, requestedSchema }] = asked();
-		expect(message).toMatch(/^Send this POST to .*\?\n\n {2}POST .*\/orders\n {2}Body: one\n\nalways: /);
+		expect(message).toMatch(/^Send this POST to .*\?\n {2}POST .*\/orders\n {2}Body: one$/);
 		expect(Object.values(requestedSchema.properties)).toMatchObject([
-			{ type: "string", enum: ["no", "yes", "always"] },
+			{ type: "string", enum: ["no", "yes", "always"], default: "no", description: expect.stringMatching(/^always: /) },
 		]);
 	});
 
 	test("the question holds no character that a terminal obeys, and loses no text", async () => {
 		onQuestion.mockResolvedValue(answering("no"));
 		await mcp.ask(post({ body: { type: "text", text: "a\x1b]0;drop\x07\u202eb" } }));
-		expect(asked()[0].message).toContain("Body: a\\u001b]0;drop\\u0007\\u202eb\n");
+		expect(asked()[0].message).toContain("Body: a\\u001b]0;drop\\u0007\\u202eb");
 	});
 
 	test.each([
@@ -61,6 +61,19 @@ describe.each([
 		await mcp.ask(post());
 		await mcp.ask(post());
 		expect([server.requests.length, asked().length]).toEqual([2, count]);
+	});
+
+	test("the question for an each with a body fits in the four lines that Claude Code shows", async () => {
+		onQuestion.mockResolvedValue(answering("no"));
+		await mcp.ask(post({ url: `${server.url}/{{item}}`, each: [..."abcde"] }));
+		expect(asked()[0].message.split("\n").slice(2)).toEqual(["  Body: one", expect.stringMatching(/Row 1: .* and 2 more$/)]);
+	});
+
+	test("always does not hold in another session of the client", async () => {
+		onQuestion.mockResolvedValue(answering("always"));
+		for (const sessionId of ["one", "one", "other"])
+			await mcp.client.callTool({ name: "http", arguments: post(), _meta: { sessionId } });
+		expect([server.requests.length, asked().length]).toEqual([3, 2]);
 	});
 
 	test("each write of a chain is asked about, and is sent once", async () => {

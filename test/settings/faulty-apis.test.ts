@@ -63,6 +63,10 @@ test.each([
 	[shop({ auth: bearer("{{1.id}}") }), /apis.shop.auth.token has a placeholder that is not like/],
 	[shop({ auth: bearer("{{MY-TOKEN}}") }), /apis.shop.auth.token has a placeholder that is not like/],
 	[shop({ auth: bearer("{{TOKEN}") }), /apis.shop.auth.token has a placeholder that is not like/],
+	...[`$\{TOKEN}`, "$TOKEN", "%TOKEN%", "{TOKEN}"].map((token) => [
+		shop({ headers: pairs(["Authorization", `Bearer ${token}`]) }),
+		/apis.shop.headers.* has a placeholder that is not like/,
+	]),
 	[shop({ headers: pairs(["X Key", "hidden"]) }), /apis.shop.headers\[0\]/],
 	[shop({ tls: { cafile: "corp.pem" } }), /apis.shop.tls.*cafile/],
 	[shop({ tls: { caFile: "{{CA}}" } }), /apis.shop.tls.caFile takes no placeholder/],
