@@ -27,8 +27,7 @@ export class Answers {
 
 	#inTurn(ask: Ask, key: string, question: Question, signal: AbortSignal): Promise<boolean> {
 		// The question before may have settled this one.
-		const put = async () =>
-			this.#remembered.get(key) ?? (!signal.aborted && this.#put(ask, key, question, signal));
+		const put = async () => this.#remembered.get(key) ?? (!signal.aborted && this.#put(ask, key, question, signal));
 		const line = ask.asksInParallel ? ask : this;
 		const answered = (this.#lastQuestion.get(line) ?? Promise.resolve()).then(put, put);
 		this.#lastQuestion.set(line, answered);
@@ -40,8 +39,7 @@ export class Answers {
 		const answer: Answer = await ask(question, signal).finally(() => this.#openQuestions--);
 		const isAgreed = answer === "yes" || answer === "always";
 		// A question with no `always` is asked once for its scope. One that was cut short has no answer to remember.
-		if (question.always ? answer === "always" : isAgreed || !signal.aborted)
-			this.#remembered.set(key, isAgreed);
+		if (question.always ? answer === "always" : isAgreed || !signal.aborted) this.#remembered.set(key, isAgreed);
 		return isAgreed;
 	}
 }

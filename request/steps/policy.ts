@@ -40,7 +40,11 @@ export function policyStep(plan: RequestPlan, request: Request, deadline: Deadli
 			role.consents.get(covered) ?? ask(need, writeQuestion(need, hop, hops.at(-1), request, redactorOf(request)));
 		role.consents.set(covered, answer);
 		if (!(await waitFor(answer)))
-			refuse(need, hop, `the user did not agree to this ${hop.method}, or their client could not ask (${need.setting}). ${ASK_THE_USER}`);
+			refuse(
+				need,
+				hop,
+				`the user did not agree to this ${hop.method}, or their client could not ask (${need.setting}). ${ASK_THE_USER}`,
+			);
 	}
 
 	return {

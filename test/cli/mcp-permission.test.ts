@@ -66,7 +66,10 @@ describe.each([
 	test("the question for an each with a body fits in the four lines that Claude Code shows", async () => {
 		onQuestion.mockResolvedValue(answering("no"));
 		await mcp.ask(post({ url: `${server.url}/{{item}}`, each: [..."abcde"] }));
-		expect(asked()[0].message.split("\n").slice(2)).toEqual(["  Body: one", expect.stringMatching(/Row 1: .* and 2 more$/)]);
+		expect(asked()[0].message.split("\n").slice(2)).toEqual([
+			"  Body: one",
+			expect.stringMatching(/Row 1: .* and 2 more$/),
+		]);
 	});
 
 	test("always does not hold in another session of the client", async () => {
