@@ -164,7 +164,8 @@ describe.each([
 		const server = await startServer(undefined, { tls: true });
 		onQuestion.mockResolvedValue(YES);
 		const args = { url: (await startServer()).url, chain: [remote(server, "yes.test")] };
-		const [{ results }] = await Promise.all([mcp.ask(args), mcp.ask(remote(server, "yes.test"))]);
+		const { results } = await mcp.ask(args);
+		await mcp.ask(remote(server, "yes.test"));
 		expect([results.map(({ status }) => status), server.requests.length]).toEqual([[200, 200], 2]);
 		expect(onQuestion.mock.calls.map(([{ params }]) => params.message)).toEqual([expect.stringContaining("yes.test")]);
 	});

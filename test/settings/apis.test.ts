@@ -223,6 +223,7 @@ describe("an API's secret", () => {
 	});
 
 	test("with hosts does not go over an API's unverified TLS", async () => {
+		needs("secretCommands");
 		const server = await startServer(undefined, { tls: true });
 		const connection = { resolve: [{ host: "api.test", address: "127.0.0.1" }] };
 		useSettings({

@@ -7,6 +7,7 @@ import { ca } from "../support/certificates.ts";
 import { newGate } from "../support/gates.ts";
 import { call, cwd, failure, pairs, refusal, together, visible } from "../support/harness.ts";
 import { readTree } from "../support/pi.ts";
+import { needs } from "../support/system.ts";
 import { restartTool } from "../support/tool.ts";
 
 const SECRET = "cl1ent secret:+/Xy7Qz9";
@@ -182,6 +183,7 @@ describe("the token", () => {
 	});
 
 	test("is not used once the settings take the client from elsewhere", async () => {
+		needs("secretCommands");
 		const secrets = (id) => ({ ID: { command: `echo ${id}` } });
 		const { issuer, shop } = await start({ oauth: { clientId: "{{ID}}" }, settings: { secrets: secrets("live") } });
 		await call(inShop("/a"));
