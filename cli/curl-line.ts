@@ -65,8 +65,9 @@ export function curlLine(input: HttpInput, writer: Writer): { command: string; h
 	const hop = { method, url, headers: planned, body, requestTarget: input.requestTarget };
 	for (const segment of body?.segments ?? []) if (!Buffer.isBuffer(segment)) checks.needsFile(segment.path);
 	if (download && !download.overwrite) checks.needsNoFile(download.path, "the file to download exists");
+	const cookieFile = cookies?.file?.includes("=") ? undefined : cookies?.file;
 	// The tool adds to a jar, while curl writes only the cookies that it has read or received.
-	if (cookies?.jarPath && cookies.jarPath !== cookies.file && cookies.jarPath !== jar?.from)
+	if (cookies?.jarPath && cookies.jarPath !== cookieFile && cookies.jarPath !== jar?.from)
 		checks.needsNoFile(cookies.jarPath, "the cookie jar exists, and curl would drop its cookies");
 	// Given as a header, cookies would go in a second line beside those of a jar.
 	const typedCookies = jar?.from || cookies?.file ? planned.find((header) => isNamed(header, "cookie")) : undefined;
@@ -83,7 +84,7 @@ export function curlLine(input: HttpInput, writer: Writer): { command: string; h
 		...(data ? [data] : []),
 		...(authOptions ?? []),
 		["--cookie", jar && asFile(jar.from)],
-		["--cookie", cookies?.file && !cookies.file.includes("=") && asFile(cookies.file)],
+		["--cookie", cookieFile && asFile(cookieFile)],
 		["--cookie", typedCookies && fromWire(typedCookies.value)],
 		["--cookie-jar", asFile(jar?.to ?? cookies?.jarPath)],
 		["--compressed", transfer?.decompress ?? headerValue(planned, "accept-encoding") !== "identity"],

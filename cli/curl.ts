@@ -4,6 +4,7 @@ import type { Field } from "../input/fields.ts";
 import { originPartOf } from "../input/placeholders.ts";
 import { checkInput } from "../input/read.ts";
 import { CALL, callsOf, type HttpInput } from "../input/schema.ts";
+import { checkItems } from "../jobs/check.ts";
 import { itemsOf, usesInItems } from "../jobs/items.ts";
 import { isOpenOrigin, outline, type TypedCall } from "../jobs/outline.ts";
 import { type Item, Values } from "../jobs/values.ts";
@@ -107,7 +108,14 @@ class CurlScript {
 			.join("\n");
 	}
 
-	#typedItemsOf({ given: { each }, position, uses, declared }: TypedCall): Item[] | undefined {
+	#typedItemsOf(call: TypedCall): Item[] | undefined {
+		const {
+			given: { each },
+			position,
+			uses,
+			declared,
+		} = call;
+		checkItems(call, this.#context.issues);
 		if (!each || usesInItems(each, position.isChain).length > 0) return undefined;
 		const takesFields = uses.some(({ name, member }) => name === "item" && member);
 		return this.#context.issues.attempt("each", () => itemsOf(each, new Values([], false), takesFields, declared));

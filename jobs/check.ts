@@ -54,7 +54,16 @@ function unknownFieldsOf({ input, uses, site }: TypedCall, before: TypedCall[]):
 	return [...uses.map(({ path }) => path).filter((path) => !(path === "url" && site)), ...files];
 }
 
-function checkEach({ given, declared, uses, position }: TypedCall, issues: Issues): void {
+export function checkItems({ given: { each = [] }, declared }: TypedCall, issues: Issues): void {
+	for (const written of each.flatMap((item) => secretsInItem(item, declared)).map(asWritten))
+		issues.addOnce(
+			"each",
+			`an item cannot hold the secret ${written}; put it in the call, or write \\${written} for the text`,
+		);
+}
+
+function checkEach(call: TypedCall, issues: Issues): void {
+	const { given, uses, position } = call;
 	const { each, download } = given;
 	if (!each) return;
 	if (each.length > MAX_ITEMS) issues.add("each", `has ${each.length} items, over the limit of ${MAX_ITEMS}`);
@@ -66,11 +75,7 @@ function checkEach({ given, declared, uses, position }: TypedCall, issues: Issue
 		const mistake = mistakeInName(use, position);
 		if (mistake) issues.addOnce("each", `${asWritten(use)} ${mistake}`);
 	}
-	for (const written of each.flatMap((item) => secretsInItem(item, declared)).map(asWritten))
-		issues.addOnce(
-			"each",
-			`an item cannot hold the secret ${written}; put it in the call, or write \\${written} for the text`,
-		);
+	checkItems(call, issues);
 	if (!uses.some(({ name, member }) => name === "item" && member)) return;
 	// The first item that is no object is enough to say so.
 	each.every(

@@ -49,11 +49,11 @@ export function checkTypedWrite(
 }
 
 /** The call's URLs, with its typed items and the secrets that are known filled in. One whose origin is open is left out. */
-function typedUrlsOf({ given, input, position, uses }: TypedCall, known: LoadedSecret[]): RequestUrl[] {
+function typedUrlsOf({ given, input, position, uses, declared }: TypedCall, known: LoadedSecret[]): RequestUrl[] {
 	const { each = [] } = given;
 	const takesFields = uses.some(({ name, member }) => name === "item" && member);
 	const isListed = given.each && usesInItems(each, position.isChain).length === 0;
-	const items = isListed ? itemsOf(each, new Values([], false), takesFields) : [undefined];
+	const items = isListed ? itemsOf(each, new Values([], false), takesFields, declared) : [undefined];
 	return items.flatMap((item) => {
 		const get = (use: Use) =>
 			use.name === "item"

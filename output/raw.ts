@@ -8,7 +8,7 @@ import type { Body } from "../views/body.ts";
  * unfiltered body for its filter's output, so those stay in the result.
  */
 export function rawBodyOf({ body, error, asked }: Report): Body | undefined {
-	if (!body || error || body.isUnwanted) return undefined;
+	if (!body || error || body.notes.fileTruncated || body.isUnwanted) return undefined;
 	// The last value of an output that was cut is no longer JSON.
 	if (body.format === "values" && body.cut) return { ...body, format: "text" };
 	return asked.mode === "base64" ? { ...body, format: "binary", data: body.asSent ?? body.data } : body;

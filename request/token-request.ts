@@ -6,7 +6,7 @@ import { loadNamed } from "../secrets/api-secrets.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { Grant } from "../secrets/oauth-tokens.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { isCredentialName, looksLikeKey } from "../support/credentials.ts";
+import { holdsCredential } from "../support/credentials.ts";
 import type { Deadline } from "../support/deadline.ts";
 import { Fault, messageOf, orUndefined } from "../support/errors.ts";
 import { basicCredential, isSuccess } from "../support/headers.ts";
@@ -15,6 +15,7 @@ import { isJsonObject } from "../support/json.ts";
 import { clip } from "../support/text.ts";
 import { withoutQuery } from "../support/url.ts";
 import { VERSION } from "../support/version.ts";
+import { parametersIn } from "../support/writes.ts";
 import type { CallContext } from "./context.ts";
 import { describeFailure } from "./failure.ts";
 import { Journal } from "./journal.ts";
@@ -37,7 +38,7 @@ export async function requestToken(
 		text.replace(/\{\{(\w+)\}\}/g, (all, name) => named.find((each) => each.name === name)?.value ?? all);
 	const clientSecret = fill(oauth.clientSecret);
 	const hop = tokenHop(oauth, fill);
-	const inParams = oauth.params.filter(({ name, value }) => isCredentialName(name) || looksLikeKey(value));
+	const inParams = [...oauth.params, ...parametersIn(oauth.tokenUrl.path)].filter(holdsCredential);
 	const unnamed = [
 		clientSecret,
 		...inParams.map(({ value }) => fill(value)),

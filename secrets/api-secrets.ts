@@ -3,7 +3,7 @@ import { fillInput, usesIn } from "../input/fill.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { stringsIn } from "../input/walk.ts";
 import type { Api } from "../request-types.ts";
-import { isCredentialName, looksLikeKey } from "../support/credentials.ts";
+import { holdsCredential } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { type LoadedSecret, readUsersSecret, type SecretsContext } from "./load.ts";
 
@@ -66,8 +66,7 @@ export function credentialsWrittenIn(api: Api) {
 			!filled.includes(path) &&
 			(field.fill === "credential" ||
 				/passphrase/i.test(path) ||
-				(/\.(value|username)$/.test(path) && looksLikeKey(value)) ||
-				(path.endsWith(".value") && isCredentialName(String(pair?.name)))),
+				(/\.(value|username)$/.test(path) && holdsCredential({ name: String(pair?.name ?? ""), value }))),
 	);
 }
 

@@ -1,12 +1,18 @@
-import { lstatSync } from "node:fs";
+import { existsSync, lstatSync } from "node:fs";
+import { dirname } from "node:path";
 import { orUndefined } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { NO_SETTINGS } from "./defaults.ts";
 
 const loadReader = lazy(() => import("./read.ts"));
 
-/** A link that leads nowhere counts, since the user's limits must not lapse when their file has moved. */
-const isThere = (path: string) => orUndefined(() => lstatSync(path, { throwIfNoEntry: false })) !== undefined;
+/** A link that leads nowhere counts, to the file or to a folder above it. The user's limits must not lapse when their files move. */
+function isThere(path: string): boolean {
+	let nearest = path;
+	while (!orUndefined(() => lstatSync(nearest, { throwIfNoEntry: false })) && dirname(nearest) !== nearest)
+		nearest = dirname(nearest);
+	return nearest === path || !existsSync(nearest);
+}
 
 /** Most users have no settings, and so never load their reader. */
 export const settingsAt = async (path: string) =>

@@ -6,7 +6,7 @@ import type { HttpInput } from "../input/schema.ts";
 import { mapLeaves, stringsIn } from "../input/walk.ts";
 import { type Api, type OAuth, type UserSecret, WRITE_POLICIES, type WriteRule } from "../request-types.ts";
 import { isForSecret } from "../secrets/declarations.ts";
-import { isCredentialName, isSecretName, isSessionName } from "../support/credentials.ts";
+import { holdsCredential, isSecretName, isSessionName } from "../support/credentials.ts";
 import { messageOf } from "../support/errors.ts";
 import { headerValue, isToken } from "../support/headers.ts";
 import type { RequestUrl } from "../support/hop.ts";
@@ -138,8 +138,7 @@ function checkCredentials(key: string, api: Api, input: HttpInput, secrets: User
 	const { base, oauth, secretNames } = api;
 	const ways = [auth, headerValue(headers, "authorization"), oauth].filter((way) => way !== undefined);
 	if (ways.length > 1) throw new Error(`${key} takes only one of auth, oauth and an Authorization header`);
-	const hasAny =
-		ways.length > 0 || secretNames.length > 0 || [...headers, ...query].some(({ name }) => isCredentialName(name));
+	const hasAny = ways.length > 0 || secretNames.length > 0 || [...headers, ...query].some(holdsCredential);
 	if (hasAny && !isSafe(base.site, tls?.insecure))
 		throw new Error(
 			`${key} has credentials, which go only over verified TLS or to loopback; use https://, with tls.caFile for a private CA`,

@@ -25,9 +25,11 @@ const STRICTNESS: Record<WritePolicy, number> = { allow: 0, ask: 1, deny: 2 };
 const strictest = (decisions: Decision[]) =>
 	decisions.toSorted((one, other) => STRICTNESS[other.policy] - STRICTNESS[one.policy]).slice(0, 1);
 
+const nameOf = (host: string) => bareHost(host).replace(/\.$/, "");
+
 /** A server that listens on every address is reached by the unspecified one too. */
 function machineOf(name: string): string {
-	const host = bareHost(name).replace(/\.$/, "");
+	const host = nameOf(name);
 	return isLoopback(host) || /^(0\.0\.0\.0|::|::ffff:(7f[\da-f]{2}|0):[\da-f]+)$/.test(host) ? "localhost" : host;
 }
 
@@ -47,7 +49,7 @@ export function decide(settings: Settings, to: Destination, methods: string[], o
 	const apis = apisAt(settings.apis, to);
 	if (apis.length === 0) return [{ policy: settings.writes }];
 	// Two names of loopback may be one server or two, so an API at one never loosens an API at the other.
-	const atThisName = apis.filter(({ base }) => bareHost(base.site.hostname) === to.host);
+	const atThisName = apis.filter(({ base }) => nameOf(base.site.hostname) === nameOf(to.host));
 	return [apis, atThisName].flatMap((group) => decideAmong(group, to, methods, own));
 }
 

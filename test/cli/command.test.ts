@@ -169,7 +169,7 @@ describe("--raw", () => {
 			response.writeHead(200, { "content-length": 200_000, connection: "close" }).write("a".repeat(100_000));
 			response.socket.end();
 		});
-		expect(await raw(url)).toMatchObject({ stderr: expect.stringContaining("fileTruncated"), exitCode: 1 });
+		expect(await raw(url)).toMatchObject({ stdout: "", stderr: expect.stringContaining("fileTruncated"), exitCode: 1 });
 	});
 
 	test("prints the body of a 404, and exits with 1", async () => {

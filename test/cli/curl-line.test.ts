@@ -213,6 +213,11 @@ describe("a download leaves the old file, and stops a chain, after", () => {
 	});
 });
 
+test("a secret in an item is refused, as the tool refuses it", () => {
+	const args = { url: "http://127.0.0.1:1/{{item}}", each: ["{{KEY}}"], secrets: [{ name: "KEY" }] };
+	expect(() => printed(args)).toThrow("an item cannot hold the secret");
+});
+
 test("a download of a range replaces the old file", async () => {
 	const { url } = await startServer(reply("n", {}, 206));
 	await runIn("sh", { url, transfer: { range: "0-0" }, download: { path: write("a.csv", "old"), overwrite: true } });

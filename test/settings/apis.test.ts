@@ -169,6 +169,11 @@ describe("an API's secret", () => {
 		expect(all).not.toMatch(new RegExp(`${TOKEN}|${KEY}|${btoa(`me:${TOKEN}`)}`));
 	});
 
+	test("is not an id that only looks like a key", async () => {
+		await startShop({ headers: pairs(["X-Account-Id", KEY]) }, { handler: replyJson({ id: KEY }) });
+		expect((await call(inShop("/me"))).body.json).toEqual({ id: KEY });
+	});
+
 	test.each([
 		[KEY, "[hidden]"],
 		["admin", "admin"],

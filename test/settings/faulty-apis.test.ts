@@ -67,6 +67,10 @@ test.each([
 		shop({ headers: pairs(["Authorization", `Bearer ${token}`]) }),
 		/apis.shop.headers.* has a placeholder that is not like/,
 	]),
+	[
+		shop({ url: "http://shop.test", auth: undefined, query: pairs(["appid", "4f1c9e07b2d84a6f93c5e1d7"]) }),
+		/apis.shop has credentials/,
+	],
 	[shop({ headers: pairs(["X Key", "hidden"]) }), /apis.shop.headers\[0\]/],
 	[shop({ tls: { cafile: "corp.pem" } }), /apis.shop.tls.*cafile/],
 	[shop({ tls: { caFile: "{{CA}}" } }), /apis.shop.tls.caFile takes no placeholder/],

@@ -134,6 +134,12 @@ describe("a token endpoint that fails", () => {
 		expect((await failure(inShop("/items"))).message).toContain(`${url}/token answered 400`);
 	});
 
+	test("cannot show a key of its own query", async () => {
+		const { url } = await startServer((request, response) => response.writeHead(404).end(request.url));
+		await start({ oauth: { tokenUrl: `${url}/token?apikey=private-4-me` } });
+		expect((await failure(inShop("/items"))).message).toContain("apikey=[hidden]");
+	});
+
 	test("is named if it cannot be reached", async () => {
 		const tokenUrl = `${await closedPortUrl()}/token`;
 		await start({ oauth: { tokenUrl } });

@@ -2,6 +2,7 @@ import { existsSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { runCommand } from "../../client/secret-command.ts";
+import { settingsAt } from "../../settings/at.ts";
 import { echoingAuth, redirecting, replyJson, startProxy, startServer, via } from "../../test-server.ts";
 import { remote, usingToken } from "../support/fields.ts";
 import { call, cwd, failure, files, pairs, refusal, trustCa, useSettings, utf16, write } from "../support/harness.ts";
@@ -42,6 +43,11 @@ describe("the file", () => {
 		rmSync(path);
 		symlink(join(cwd, "moved.json"), path);
 		expect((await refusal({ url, method: "DELETE" })).message).toContain(`mends ${path}`);
+	});
+
+	test("is a fault if its folder is a link that leads nowhere", async () => {
+		symlink(join(cwd, "moved"), join(cwd, "agent"));
+		await expect(settingsAt(join(cwd, "agent", "pi-http.json"))).rejects.toThrow("mends");
 	});
 
 	test("is never the project's", async () => {

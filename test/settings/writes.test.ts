@@ -159,6 +159,7 @@ describe("a write is judged by where it goes", () => {
 	test.each([
 		["live.localhost", "live", "deny"],
 		["live.localhost", undefined, "deny"],
+		["live.localhost.", undefined, "deny"],
 		["draft.localhost", "draft", "allow"],
 	])("at %s in %s gets %s, whatever another name of loopback allows", async (host, session, verdict) => {
 		const server = await startServer();
