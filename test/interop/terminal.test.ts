@@ -156,7 +156,7 @@ describe.each(HOSTS)("in Pi $version", (host) => {
 		terminal.press("C-o");
 		await terminal.shows(/> POST http.*> \{"name":"it's"\}/s);
 		terminal.press("/http curl", "Enter");
-		await terminal.shows(/curl -sS --url/);
+		await terminal.shows(/curl -q -sS --url/);
 		terminal.press("/http clean app", "Enter");
 		await terminal.shows(/Remove these\?/);
 		terminal.press("Enter");
