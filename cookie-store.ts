@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import { existsSync } from "node:fs";
-import { mkdir } from "node:fs/promises";
+import { existsSync, mkdirSync } from "node:fs";
 import { isIP } from "node:net";
 import { basename, dirname, join, resolve } from "node:path";
 import { formatCookieFile, isLive, keyOf, readCookieFile, type StoredCookie } from "./cookies/netscape-file.ts";
@@ -163,7 +162,9 @@ export class CookieStore {
 		if (!jarPath) return;
 		await this.#readReceived();
 		const [received, isFirst] = [takeNew(this.#received, this.#inJar), !this.#hasWrittenJar];
-		if (!isFirst && received.length === 0) return;
+		// Writes to one jar go one at a time, so needless ones would pile up behind calls that have already timed out.
+		const isUpToDate = !isFirst || (this.#fileIsJar && existsSync(jarPath));
+		if (isUpToDate && received.length === 0) return;
 		this.#hasWrittenJar = true;
 		try {
 			await withFileLock(jarPath, async () => {
@@ -193,9 +194,9 @@ export class CookieStore {
 }
 
 /** The host's lock holds only within its process. The name is one that no other program uses, in any case of the jar's. */
-async function lockJar(path: string): Promise<() => void> {
+function lockJar(path: string): Promise<() => void> {
 	const id = createHash("sha256").update(basename(path).toLowerCase()).digest("hex").slice(0, 16);
-	await mkdir(dirname(path), { recursive: true });
+	mkdirSync(dirname(path), { recursive: true });
 	return lock(join(dirname(path), `.pi-http-${id}.lock`));
 }
 

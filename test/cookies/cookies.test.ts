@@ -195,8 +195,16 @@ describe("write-back", () => {
 		expect(read("notes")).toBe("my notes");
 	});
 
+	test("is left out if the call read the jar and got no cookie", async () => {
+		write("jar", "# my comment\n");
+		await call({ url: (await startServer()).url, cookies: jar });
+		expect(read("jar")).toBe("# my comment\n");
+	});
+
 	test("that fails after the request still gives the response", async () => {
-		const server = await startServer((_request, response) => response.end(write("jar", "my notes")));
+		const server = await startServer((_request, response) =>
+			response.setHeader("set-cookie", "a=1").end(write("jar", "my notes")),
+		);
 		expect(await failure({ url: server.url, cookies: jar })).toMatchObject({
 			code: "HTTP_INVALID_COOKIES",
 			response: { body: { content: "jar" } },
