@@ -5,9 +5,9 @@ import { originPartOf } from "../input/placeholders.ts";
 import { checkInput } from "../input/read.ts";
 import { CALL, callsOf, type HttpInput } from "../input/schema.ts";
 import { checkItems } from "../jobs/check.ts";
-import { itemsOf, usesInItems } from "../jobs/items.ts";
+import { typedItemsOf } from "../jobs/items.ts";
 import { isOpenOrigin, outline, type TypedCall } from "../jobs/outline.ts";
-import { type Item, Values } from "../jobs/values.ts";
+import type { Item } from "../jobs/values.ts";
 import type { Settings } from "../request-types.ts";
 import { Session } from "../secrets/session/session.ts";
 import { Store } from "../secrets/store.ts";
@@ -81,7 +81,9 @@ class CurlScript {
 	constructor(calls: TypedCall[], context: Context) {
 		this.#calls = calls;
 		this.#context = context;
-		this.#requests = calls.flatMap((call) => (this.#typedItemsOf(call) ?? [undefined]).map((item) => ({ call, item })));
+		this.#requests = calls.flatMap((call) =>
+			(this.#checkedItemsOf(call) ?? [undefined]).map((item) => ({ call, item })),
+		);
 		this.#requestsByJar = Map.groupBy(this.#requests, ({ call }) => jarKeyOf(call));
 	}
 
@@ -108,17 +110,10 @@ class CurlScript {
 			.join("\n");
 	}
 
-	#typedItemsOf(call: TypedCall): Item[] | undefined {
-		const {
-			given: { each },
-			position,
-			uses,
-			declared,
-		} = call;
-		checkItems(call, this.#context.issues);
-		if (!each || usesInItems(each, position.isChain).length > 0) return undefined;
-		const takesFields = uses.some(({ name, member }) => name === "item" && member);
-		return this.#context.issues.attempt("each", () => itemsOf(each, new Values([], false), takesFields, declared));
+	#checkedItemsOf(call: TypedCall): Item[] | undefined {
+		const { issues } = this.#context;
+		checkItems(call, issues);
+		return issues.attempt("each", () => typedItemsOf(call));
 	}
 
 	#commandOf({ call, item }: Request): { command: string; doubt: string | undefined } | undefined {

@@ -90,10 +90,7 @@ export class Chain {
 		const { call } = link;
 		const { isChain } = call.position;
 		const issues = new Issues();
-		const takesFields = call.uses.some(({ name, member }) => name === "item" && member);
-		const items = issues.attempt("each", () =>
-			itemsOf(call.given.each ?? [], new Values(this.#values, isChain), takesFields, call.declared),
-		);
+		const items = issues.attempt("each", () => itemsOf(call, new Values(this.#values, isChain)));
 		if (!items) return this.#runOne(link, issues.toFault());
 
 		const [rateLimit, rowValues] = [new Hold(), new RowValues()];

@@ -11,7 +11,7 @@ import { Issues } from "../support/issues.ts";
 import { isFileUrl, urlOf } from "../support/url.ts";
 import { loadApiOf } from "./api.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
-import { asObject, MAX_ITEMS, secretsInItem, standsForList, usesInItems } from "./items.ts";
+import { asObject, MAX_ITEMS, secretsInItem, standsForList, takesItemFields, usesInItems } from "./items.ts";
 import { isOpenOrigin, type TypedCall } from "./outline.ts";
 import { checkPlaceholders, secretNamesIn } from "./placeholder-rules.ts";
 import { checkTypedWrite } from "./typed-writes.ts";
@@ -63,7 +63,7 @@ export function checkItems({ given: { each = [] }, declared }: TypedCall, issues
 }
 
 function checkEach(call: TypedCall, issues: Issues): void {
-	const { given, uses, position } = call;
+	const { given, position } = call;
 	const { each, download } = given;
 	if (!each) return;
 	if (each.length > MAX_ITEMS) issues.add("each", `has ${each.length} items, over the limit of ${MAX_ITEMS}`);
@@ -76,7 +76,7 @@ function checkEach(call: TypedCall, issues: Issues): void {
 		if (mistake) issues.addOnce("each", `${asWritten(use)} ${mistake}`);
 	}
 	checkItems(call, issues);
-	if (!uses.some(({ name, member }) => name === "item" && member)) return;
+	if (!takesItemFields(call)) return;
 	// The first item that is no object is enough to say so.
 	each.every(
 		(item, index) => standsForList(item, position.isChain) || issues.attempt(`each[${index}]`, () => asObject(item)),

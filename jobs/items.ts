@@ -5,7 +5,8 @@ import type { ItemLabels } from "../request/context.ts";
 import type { Declarations } from "../secrets/declarations.ts";
 import { orUndefined } from "../support/errors.ts";
 import { isJsonObject, parseLosslessly } from "../support/json.ts";
-import type { Item, Values } from "./values.ts";
+import type { TypedCall } from "./outline.ts";
+import { type Item, Values } from "./values.ts";
 
 export const MAX_ITEMS = 1000;
 
@@ -23,7 +24,7 @@ export function usesInItems(typed: TypedItem[], isChain: boolean): Use[] {
 }
 
 /** In an item, the same placeholders look like secrets as in a body. */
-const looksSecret = (use: Use, declared?: Declarations) => declared?.isActive({ ...use, spot: "body" }) === true;
+const looksSecret = (use: Use, declared: Declarations) => declared.isActive({ ...use, spot: "body" });
 
 /** The placeholders in an item that seem meant as secrets. None is filled, so each would go out as text. */
 export function secretsInItem(typed: TypedItem, declared: Declarations): Use[] {
@@ -44,10 +45,22 @@ export function asObject(typed: TypedItem): object {
 	return value;
 }
 
-/** `takesFields` says that the call has a placeholder such as `{{item.id}}`. Throws with the reason if a value will not do. */
-export function itemsOf(typed: TypedItem[], values: Values, takesFields: boolean, declared?: Declarations): Item[] {
+/** Whether the call has a placeholder such as `{{item.id}}`. */
+export const takesItemFields = ({ uses }: TypedCall) => uses.some(({ name, member }) => name === "item" && member);
+
+/** The items of a call whose `each` needs no earlier value, and so are known before the job starts. */
+export function typedItemsOf(call: TypedCall): Item[] | undefined {
+	const { each } = call.given;
+	if (!each || usesInItems(each, call.position.isChain).length > 0) return undefined;
+	return itemsOf(call, new Values([], false));
+}
+
+/** Throws with the reason if a value will not do. */
+export function itemsOf(call: TypedCall, values: Values): Item[] {
+	const { given, declared } = call;
 	const { isChain } = values.position;
-	const items = typed.flatMap((entry): Item[] => {
+	const takesFields = takesItemFields(call);
+	const items = (given.each ?? []).flatMap((entry): Item[] => {
 		const isList = standsForList(entry, isChain);
 		const placeholders = new Placeholders({
 			isActive: (use) => isCallValue(use, isChain) || looksSecret(use, declared),

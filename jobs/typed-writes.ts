@@ -13,7 +13,7 @@ import type { Hop, RequestUrl } from "../support/hop.ts";
 import { isPathUrl, parseUrl, siteOf } from "../support/url.ts";
 import { isReadCall } from "../support/writes.ts";
 import type { JobContext } from "./context.ts";
-import { itemsOf, usesInItems } from "./items.ts";
+import { typedItemsOf } from "./items.ts";
 import type { TypedCall } from "./outline.ts";
 import { Values } from "./values.ts";
 
@@ -49,12 +49,9 @@ export function checkTypedWrite(
 }
 
 /** The call's URLs, with its typed items and the secrets that are known filled in. One whose origin is open is left out. */
-function typedUrlsOf({ given, input, position, uses, declared }: TypedCall, known: LoadedSecret[]): RequestUrl[] {
-	const { each = [] } = given;
-	const takesFields = uses.some(({ name, member }) => name === "item" && member);
-	const isListed = given.each && usesInItems(each, position.isChain).length === 0;
-	const items = isListed ? itemsOf(each, new Values([], false), takesFields, declared) : [undefined];
-	return items.flatMap((item) => {
+function typedUrlsOf(call: TypedCall, known: LoadedSecret[]): RequestUrl[] {
+	const { given, input } = call;
+	return (typedItemsOf(call) ?? [undefined]).flatMap((item) => {
 		const get = (use: Use) =>
 			use.name === "item"
 				? item && new Values([], false, item).fillingFor(use)
