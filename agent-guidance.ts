@@ -1,5 +1,6 @@
 import { fileURLToPath } from "node:url";
-import type { Api, ErrorCode, HostRule, Settings, UserSecret } from "./request-types.ts";
+import type { ErrorCode } from "./request-types.ts";
+import type { Api, HostRule, Settings, UserSecret } from "./support/settings-types.ts";
 
 const formatRule = ({ host, port }: HostRule) => (port ? `${host}:${port}` : host);
 

@@ -7,10 +7,11 @@ import type { Client } from "./client/client.ts";
 import { outputSchema } from "./input/output-schema.ts";
 import type { HttpInput } from "./input/schema.ts";
 import { shownSchema } from "./input/shown-schema.ts";
-import type { Progress, Settings } from "./request-types.ts";
+import type { Progress } from "./request-types.ts";
 import { settingsAtStart } from "./settings/at.ts";
 import { Fault } from "./support/errors.ts";
 import { lazy } from "./support/lazy.ts";
+import type { Settings } from "./support/settings-types.ts";
 import { refusalText } from "./support/tool-error.ts";
 
 const OLDEST_NODE = "22.19.0";

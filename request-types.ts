@@ -239,26 +239,6 @@ export interface Progress {
 	elapsedMs: number;
 }
 
-export type FileLock = <T>(path: string, commit: () => Promise<T>) => Promise<T>;
-
-export interface HostRule {
-	/** A bare host, or "*". One that starts with a dot stands for that domain and all below it. */
-	host: string;
-	port?: number | undefined;
-}
-
-/** A secret that the user has set up, or a variable that one of their APIs names. `env` with `file` is a key of a dotenv file. */
-export interface UserSecret {
-	name: string;
-	/** Where a call may send it. With none, only the user's APIs use it. */
-	hosts?: HostRule[] | undefined;
-	/** The APIs that name it. */
-	apis: Api[];
-	command?: string;
-	env?: string;
-	file?: string;
-}
-
 /** A URL whose path and query are kept as typed, which `URL` cannot do. */
 export interface RequestUrl {
 	/** Scheme, host and port. */
@@ -270,82 +250,6 @@ export interface RequestUrl {
 	fragment?: string | undefined;
 }
 
-export const WRITE_POLICIES = ["allow", "ask", "deny"] as const;
-
-export type WritePolicy = (typeof WRITE_POLICIES)[number];
-
-/** A write that is always sent. `path` starts at the API's base, and may have `*` and a last `**`. */
-export interface WriteRule {
-	method: string;
-	path: string;
-}
-
-/** OAuth's client credentials grant. The strings may hold placeholders. */
-export interface OAuth {
-	tokenUrl: RequestUrl;
-	clientId: string;
-	clientSecret: string;
-	/** The scope is among these. */
-	params: Pair[];
-	clientAuth: "basic" | "body";
-	secretNames: string[];
-}
-
-/** An API that the user has described. To a call it is a session that already exists. */
-export interface Api {
-	name: string;
-	base: RequestUrl;
-	/** Its `auth`, `headers`, `query`, `tls` and `connection`, as a call has them. Only those that are read here are listed. */
-	input: {
-		url: string;
-		headers?: Pair[];
-		tls?: { caFile?: string; clientCert?: string; clientKey?: string };
-		connection?: { socketPath?: string };
-	};
-	/** The placeholders in `input`. */
-	secretNames: string[];
-	oauth: OAuth | undefined;
-	writes: WritePolicy;
-	allow: WriteRule[];
-}
-
-/** One line of the log, less what the client adds. A write's first line has neither `status` nor `error`. */
-export interface LogEntry {
-	id: string;
-	session: string | undefined;
-	method: string;
-	/** The methods that it names in an override header or parameter. */
-	override: string | undefined;
-	url: string;
-	status?: number;
-	error?: ErrorCode;
-	/** For an error, whether the request had been written. */
-	sent?: boolean;
-	ms?: number;
-}
-
-/** Appends a line, and says why if it could not. */
-export type Log = (entry: LogEntry) => string | undefined;
-
-export interface Settings {
-	secrets: UserSecret[];
-	apis: Api[];
-	/** For every host that has no API. */
-	writes: WritePolicy;
-	log: boolean;
-	/** Set by the front end, and not in the file. */
-	isReadOnly?: boolean | undefined;
-	allowHosts?: HostRule[];
-	/** Hosts for which `tls.insecure` needs no question. */
-	insecureHosts?: HostRule[];
-	/** Folders and files outside the project that an MCP server may use. */
-	allowPaths?: string[];
-	/** A URL, or "env". */
-	proxy?: string;
-	details?: DetailLevel;
-	deferred?: boolean;
-}
-
 export const DETAIL_LEVELS = ["minimal", "compact", "standard", "diagnostic"] as const;
 
 export type DetailLevel = (typeof DETAIL_LEVELS)[number];
@@ -353,63 +257,4 @@ export type DetailLevel = (typeof DETAIL_LEVELS)[number];
 export interface Image {
 	mimeType: string;
 	data: Buffer;
-}
-
-export type ShrinkImage = (image: Image) => Promise<(Image & { width: number; height: number }) | undefined>;
-
-export type Answer = "no" | "yes" | "always";
-
-/** What the user is asked. Its text may quote a server, so a front end must make it inert before it draws it. */
-export interface Question {
-	title: string;
-	lines: string[];
-	/** The first rows of an `each`, and a count of the others. */
-	rows?: string[];
-	/** What `always` would cover. Without it, the answers are only no and yes. */
-	always?: string | undefined;
-}
-
-export interface Ask {
-	/** When the signal fires, the question is withdrawn. */
-	(question: Question, signal: AbortSignal): Promise<Answer>;
-	/** Whether several questions can be open at once. */
-	asksInParallel?: boolean;
-}
-
-/** The program that runs a command, and the arguments that come before the command. */
-export interface Shell {
-	shell: string;
-	args: string[];
-	/** How the shell gets the command: as its last argument (the default), on its input, or in `commandVariable`. */
-	commandTransport?: "argv" | "stdin" | "env" | undefined;
-	commandVariable?: string | undefined;
-}
-
-/** What a front end gives the client for a call. */
-export interface Host {
-	/** The front end, as the log names it. */
-	via: "pi" | "mcp" | "command";
-	/** The project's folder. */
-	cwd: string;
-	settingsPath: string;
-	/** The most bytes that the model may be given. */
-	outputBudget: number;
-	withFileLock: FileLock;
-	shell(): Shell;
-	signal?: AbortSignal | undefined;
-	onProgress?: ((progress: Progress) => void) | undefined;
-	/** Gives a smaller image and its size, or nothing. Only some hosts can. */
-	shrinkImage?: ShrinkImage | undefined;
-	/** Whether calls may use only the project's files. */
-	isConfined?: boolean;
-	/** Asks the user a question. It is missing where there is nobody to ask. */
-	ask?: Ask | undefined;
-	/** Set where one server serves several conversations. An answer of the user's holds only in its own. */
-	conversation?: string | undefined;
-	/** Whether the user wrote the call, and so need not be asked about its `tls.insecure`. */
-	isUsersOwnCall?: boolean;
-	/** Whether every write, download and jar is denied, whatever the settings allow. */
-	isReadOnly?: boolean | undefined;
-	/** Whether the outcome gives the bodies whole, apart from its text. */
-	isRaw?: boolean | undefined;
 }

@@ -1,4 +1,3 @@
-import type { FileLock } from "./request-types.ts";
 import { collect, loadEvents } from "./response/collect.ts";
 import { codingsOf } from "./response/decompress.ts";
 import { isTheFile, saveDownload } from "./response/download.ts";
@@ -12,6 +11,7 @@ import { decodeBody } from "./response/text.ts";
 import type { Deadline } from "./support/deadline.ts";
 import { headerValue, isSuccess, parseContentType } from "./support/headers.ts";
 import type { AnsweredHop, HopResponse } from "./support/hop.ts";
+import type { FileLock } from "./support/host-types.ts";
 import { Turns } from "./support/turns.ts";
 
 export { isCharset } from "./response/text.ts";

@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import * as pi from "@mariozechner/pi-coding-agent";
-import type { Host, Shell, ShrinkImage } from "../request-types.ts";
 import { orUndefined } from "../support/errors.ts";
+import type { Host, Shell, ShrinkImage } from "../support/host-types.ts";
 import { SYSTEM_SHELL } from "../support/system.ts";
 import { askInPi } from "./question.ts";
 

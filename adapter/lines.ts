@@ -146,6 +146,7 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 	};
 	const notices = [
 		display?.unverified && "unverified TLS: the server's certificate failed the check, and tls.insecure let it pass",
+		result.expectFailed && "expect did not hold",
 		result.notice,
 		body.notice,
 		body.errors && `errors: ${body.errors}`,
@@ -166,6 +167,11 @@ export function resultLines(result: HttpResult, display: DisplayFacts | undefine
 	];
 }
 
+function colourOf({ status = 0, expectFailed }: HttpResult, display: DisplayFacts | undefined) {
+	if (expectFailed || status >= 400) return "error";
+	return status >= 300 || display?.unverified ? "warning" : "success";
+}
+
 function statusLine(
 	result: HttpResult,
 	display: DisplayFacts | undefined,
@@ -173,12 +179,6 @@ function statusLine(
 	theme: Theme,
 ): string {
 	const { status, body, download } = result;
-	const colour =
-		(status === undefined || status < 300) && !display?.unverified
-			? "success"
-			: (status ?? 0) < 400
-				? "warning"
-				: "error";
 	const title = status === undefined ? "saved body" : `${status} ${display?.statusText?.slice(0, 40) ?? ""}`.trim();
 	const bytes = download?.saved ? download.bytes : body?.bytes;
 	const redirects = display?.redirects?.length;
@@ -191,7 +191,7 @@ function statusLine(
 		counted(result.pages, "page", "pages"),
 		counted(body?.matches, "match", "matches"),
 	]);
-	return `${theme.fg(colour, theme.bold(inertLine(title)))} ${theme.fg("muted", inertLine(facts))}`;
+	return `${theme.fg(colourOf(result, display), theme.bold(inertLine(title)))} ${theme.fg("muted", inertLine(facts))}`;
 }
 
 function detailLines(

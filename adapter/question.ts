@@ -1,7 +1,7 @@
 import type { ExtensionContext } from "@mariozechner/pi-coding-agent";
 import { answersTo, questionText } from "../output/question-text.ts";
 import { inertLine } from "../output/screen-text.ts";
-import type { Answer, Question } from "../request-types.ts";
+import type { Answer, Question } from "../support/host-types.ts";
 
 export async function askInPi(ui: ExtensionContext["ui"], question: Question, signal: AbortSignal): Promise<Answer> {
 	const { title, lines, always } = question;

@@ -4,9 +4,10 @@ import { Client } from "../client/client.ts";
 import { refusedOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
 import { inert, progressText } from "../output/screen-text.ts";
-import type { Ask, Host, Progress } from "../request-types.ts";
+import type { Progress } from "../request-types.ts";
 import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
+import type { Ask, Host } from "../support/host-types.ts";
 import { unicodeEscape } from "../support/text.ts";
 import { onStopSignal } from "./host.ts";
 import { readCall } from "./read-call.ts";
@@ -34,7 +35,8 @@ export async function runCall(argument: string, host: Host): Promise<number> {
 export async function printCurl(argument: string, host: Host): Promise<number> {
 	try {
 		const { curlCommands } = await import("./curl.ts");
-		const commands = curlCommands(await readCall(argument), host.cwd, await settingsAt(host.settingsPath));
+		const settings = { ...(await settingsAt(host.settingsPath)), isReadOnly: host.isReadOnly };
+		const commands = curlCommands(await readCall(argument), host.cwd, settings);
 		return print([`${commands}\n`]) ? 0 : 1;
 	} catch (error) {
 		// Standard output may go straight to a shell, and a refusal can quote the call.

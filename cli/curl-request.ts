@@ -6,12 +6,12 @@ import { mapLeaves } from "../input/walk.ts";
 import type { TypedCall } from "../jobs/outline.ts";
 import { type Item, isValueName, Values } from "../jobs/values.ts";
 import { planApi } from "../request/plan/api.ts";
-import type { Api, Settings, UserSecret } from "../request-types.ts";
 import { credentialsWrittenIn } from "../secrets/api-secrets.ts";
 import { bindingOf } from "../secrets/bindings.ts";
 import { isForSecret } from "../secrets/declarations.ts";
 import type { Issues } from "../support/issues.ts";
-import { parametersIn } from "../support/writes.ts";
+import type { Api, Settings, UserSecret } from "../support/settings-types.ts";
+import { parametersIn } from "../support/url.ts";
 import type { Checks, Variables } from "./curl-variables.ts";
 
 interface Context {

@@ -2,10 +2,10 @@
 import type { HttpInput } from "../input/schema.ts";
 import { DEFAULT_REDIRECTS } from "../request/plan/call.ts";
 import { MAY_CROSS_ORIGINS } from "../request/steps/redirect.ts";
-import type { Settings } from "../request-types.ts";
 import { isNamed } from "../support/headers.ts";
 import type { Hop } from "../support/hop.ts";
 import { coversSite, hostRule } from "../support/host-rules.ts";
+import type { Settings } from "../support/settings-types.ts";
 import { hasCredentials } from "../support/url.ts";
 import { isExempt, parseNoProxy } from "../transport/no-proxy.ts";
 import { userProxyFor } from "../transport/user-proxy.ts";

@@ -1,6 +1,7 @@
 // What the parts that write one curl command share.
-import type { Settings } from "../request-types.ts";
+
 import type { Issues } from "../support/issues.ts";
+import type { Settings } from "../support/settings-types.ts";
 import type { Checks, Variables } from "./curl-variables.ts";
 import type { ShellWords } from "./shell-words.ts";
 

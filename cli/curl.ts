@@ -4,18 +4,20 @@ import type { Field } from "../input/fields.ts";
 import { originPartOf } from "../input/placeholders.ts";
 import { checkInput } from "../input/read.ts";
 import { CALL, callsOf, type HttpInput } from "../input/schema.ts";
+import { filesIn } from "../input/walk.ts";
 import { checkItems } from "../jobs/check.ts";
 import { typedItemsOf } from "../jobs/items.ts";
 import { isOpenOrigin, outline, type TypedCall } from "../jobs/outline.ts";
 import type { Item } from "../jobs/values.ts";
-import type { Settings } from "../request-types.ts";
 import { Session } from "../secrets/session/session.ts";
 import { Store } from "../secrets/store.ts";
 import { permissionFor } from "../settings/permission.ts";
 import type { Hop } from "../support/hop.ts";
 import type { Issues } from "../support/issues.ts";
 import { isUnderBase } from "../support/paths.ts";
+import type { Settings } from "../support/settings-types.ts";
 import { isFileUrl } from "../support/url.ts";
+import { isWrite } from "../support/writes.ts";
 import { curlLine } from "./curl-line.ts";
 import { type FilledRequest, fillRequest } from "./curl-request.ts";
 import { Checks, ESCAPE_FUNCTION, Variables } from "./curl-variables.ts";
@@ -160,6 +162,8 @@ class CurlScript {
 			return "encodes another file for each item";
 		if (settings.proxy && !filled.input.connection?.proxy && this.#words.hasVariable(hop.url.site.hostname))
 			return "has a host in a variable, which decides whether it takes your proxy";
+		if (settings.isReadOnly && (isWrite(hop) || filesIn(call.input).some(({ use }) => use === "write")))
+			return "is denied by --read-only";
 		// Whoever runs the command agrees to it, so only a denial counts.
 		const intent = { hop, input: filled.own, route: undefined, api: call.session?.api, secrets: filled.usersSecrets };
 		const denial = permissionFor(settings, intent).find(({ verdict }) => verdict === "deny");

@@ -1,6 +1,6 @@
 import { homedir } from "node:os";
 import { join } from "node:path";
-import type { FileLock, Host } from "../request-types.ts";
+import type { FileLock, Host } from "../support/host-types.ts";
 import { SYSTEM_SHELL } from "../support/system.ts";
 
 /** The settings file in Pi's folder, so that all front ends share the same settings. */

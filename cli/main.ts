@@ -1,8 +1,8 @@
 import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import type { Host } from "../request-types.ts";
 import { messageOf } from "../support/errors.ts";
+import type { Host } from "../support/host-types.ts";
 import { MAX_CONTENT_BYTES } from "../support/limits.ts";
 import { VERSION } from "../support/version.ts";
 import { HELP, MCP_BUDGET, USE_A_FILE } from "./help.ts";
@@ -69,7 +69,8 @@ function hostFor(options: Options, via: Host["via"]): Host {
 	const outputBudget = Number(options["max-bytes"] ?? (via === "mcp" ? MCP_BUDGET : MAX_CONTENT_BYTES));
 	if (!Number.isSafeInteger(outputBudget) || outputBudget < SMALLEST_BUDGET || outputBudget > MAX_CONTENT_BYTES)
 		throw new Error(`--max-bytes must be a whole number from ${SMALLEST_BUDGET} to ${MAX_CONTENT_BYTES}`);
-	const settingsPath = resolve(options.settings ?? defaultSettingsPath());
+	const usualSettingsPath = resolve(defaultSettingsPath());
+	const settingsPath = resolve(options.settings ?? usualSettingsPath);
 	const host = hostOutsidePi({ via, cwd, settingsPath, outputBudget });
-	return { ...host, isReadOnly: options["read-only"], isRaw: options.raw };
+	return { ...host, usualSettingsPath, isReadOnly: options["read-only"], isRaw: options.raw };
 }

@@ -2,7 +2,8 @@ import { randomUUID } from "node:crypto";
 import type { Client } from "../client/client.ts";
 import type { Outcome } from "../output/outcome.ts";
 import { progressText } from "../output/screen-text.ts";
-import type { Answer, Ask, Host, Progress, Question } from "../request-types.ts";
+import type { Progress } from "../request-types.ts";
+import type { Answer, Ask, Host, Question } from "../support/host-types.ts";
 import { refusalText } from "../support/tool-error.ts";
 import { ANSWER_LIMIT_MS } from "./mcp-question.ts";
 

@@ -2,7 +2,7 @@
 import { type ElicitRequestFormParams, inputResponse, type ServerContext } from "@modelcontextprotocol/server";
 import { answersTo } from "../output/question-text.ts";
 import { inertLine } from "../output/screen-text.ts";
-import type { Answer, Ask, Question } from "../request-types.ts";
+import type { Answer, Ask, Question } from "../support/host-types.ts";
 
 /** A client need not answer, and the call holds a place in the queue. */
 export const ANSWER_LIMIT_MS = 10 * 60_000;

@@ -1,8 +1,8 @@
 // How the tool presents itself to an MCP client.
 import { annotations, describeTool, promptGuidelines, promptSnippet } from "../agent-guidance.ts";
 import { readOnlySchema, shownSchema } from "../input/shown-schema.ts";
-import type { Host } from "../request-types.ts";
 import { settingsAtStart } from "../settings/at.ts";
+import type { Host } from "../support/host-types.ts";
 
 /** A client that hides tools until the model searches for them shows only this, and some show only its first line. */
 export const instructionsFor = ({ isReadOnly }: Host) =>

@@ -10,7 +10,7 @@ import {
 	type ServerContext,
 } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";
-import type { Ask, Host } from "../request-types.ts";
+import type { Ask, Host } from "../support/host-types.ts";
 import { lazy } from "../support/lazy.ts";
 import { VERSION } from "../support/version.ts";
 import { onStopSignal } from "./host.ts";

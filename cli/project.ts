@@ -3,7 +3,7 @@ import { keptFiles } from "../client/kept-files.ts";
 import { latestRequests } from "../client/log-view.ts";
 import { statusOf } from "../client/status.ts";
 import { inert } from "../output/screen-text.ts";
-import type { Host } from "../request-types.ts";
+import type { Host } from "../support/host-types.ts";
 import { terminalAsk } from "./terminal.ts";
 
 export async function status({ cwd, settingsPath }: Host): Promise<number> {

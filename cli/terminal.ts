@@ -3,8 +3,8 @@ import { closeSync, openSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { isatty, ReadStream, WriteStream } from "node:tty";
 import { answersTo, questionText } from "../output/question-text.ts";
-import type { Ask } from "../request-types.ts";
 import { orUndefined } from "../support/errors.ts";
+import type { Ask } from "../support/host-types.ts";
 
 const [KEYBOARD, SCREEN] =
 	process.platform === "win32" ? ["\\\\.\\CONIN$", "\\\\.\\CONOUT$"] : ["/dev/tty", "/dev/tty"];

@@ -1,6 +1,6 @@
 import type { User } from "../request/context.ts";
-import type { Answer, Ask, Host, Question } from "../request-types.ts";
 import type { Need } from "../settings/permission.ts";
+import type { Answer, Ask, Host, Question } from "../support/host-types.ts";
 
 /** Asks the user, one question at a time, and remembers the answers that outlast a call. */
 export class Answers {

@@ -6,14 +6,16 @@ import type { ClientContext, Place } from "../jobs/context.ts";
 import { runJob } from "../jobs/job.ts";
 import { refusedOutcome } from "../model-output.ts";
 import type { Outcome } from "../output/outcome.ts";
-import type { Host, Settings } from "../request-types.ts";
 import { findSource } from "../response/sources.ts";
+import { KnownTokens } from "../secrets/known-tokens.ts";
 import { OAuthTokens } from "../secrets/oauth-tokens.ts";
-import { SentTokens } from "../secrets/sent-tokens.ts";
 import { Store } from "../secrets/store.ts";
+import { secretsAtHand } from "../secrets/users-secrets.ts";
 import { settingsAt } from "../settings/at.ts";
 import { orUndefined } from "../support/errors.ts";
+import type { Host } from "../support/host-types.ts";
 import { lazy } from "../support/lazy.ts";
+import type { Settings } from "../support/settings-types.ts";
 import { isFileUrl } from "../support/url.ts";
 import { Answers } from "./answers.ts";
 import { checkConfinement, checkShare } from "./confinement.ts";
@@ -28,8 +30,8 @@ const EMPTY_CHAIN = "the calls in chain were empty objects, so only this one was
 /** Owns all that outlives a call: each project's queue and store, the tokens, and the user's answers. Every front end has one. */
 export class Client {
 	readonly answers = new Answers();
-	readonly #sentTokens = new SentTokens();
-	readonly #oauthTokens = new OAuthTokens(this.#sentTokens);
+	readonly #knownTokens = new KnownTokens();
+	readonly #oauthTokens = new OAuthTokens(this.#knownTokens);
 	readonly #projects = new Map<string, { store: Store; queue: Queue }>();
 
 	/**
@@ -53,6 +55,7 @@ export class Client {
 			place = own;
 			refused.leave();
 			const settings = await settingsAt(host.settingsPath);
+			this.#knownTokens.add(secretsAtHand(settings, host.cwd));
 			const context = { ...this.#abilitiesOf(host, settings), store, place: own };
 			return await runJob(calls, context, hasOnlyEmptyCalls(input) ? EMPTY_CHAIN : undefined);
 		} catch (cause) {
@@ -86,7 +89,7 @@ export class Client {
 			oauthTokens: this.#oauthTokens,
 			user: this.answers.userAt(host),
 			log: settings.log ? logFor(host) : undefined,
-			sentTokens: this.#sentTokens,
+			knownTokens: this.#knownTokens,
 			checkFile(path, access) {
 				if (host.isConfined) checkShare(path, host, settings);
 				checkOwnFiles(path, access, host, settings);

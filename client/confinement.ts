@@ -1,10 +1,11 @@
 // An MCP server runs outside its client's sandbox, so the tool itself keeps calls to the project's files.
 import { homedir } from "node:os";
 import { dirname, resolve, sep } from "node:path";
-import type { Host, Settings } from "../request-types.ts";
 import { isNamedAsSavedBody } from "../response/saved-bodies.ts";
 import { foldName, isOnOtherShare, isSameFile, isWithin, realTarget } from "../support/file-names.ts";
+import type { Host } from "../support/host-types.ts";
 import { isResultFile } from "../support/results-folder.ts";
+import type { Settings } from "../support/settings-types.ts";
 
 /** A repository may be shared with a system that takes more spellings of the name than this one. */
 const isUnderGit = (path: string) => path.split(sep).some((name) => /^\.git[. ]*$/.test(foldName(name, "darwin")));

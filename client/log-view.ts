@@ -1,8 +1,8 @@
 import { readFileSync } from "node:fs";
 import { formatMs, inertLine } from "../output/screen-text.ts";
-import type { LogEntry } from "../request-types.ts";
 import { codeOf, orUndefined } from "../support/errors.ts";
 import { isSameFile } from "../support/file-names.ts";
+import type { LogEntry } from "../support/host-types.ts";
 import { memoized } from "../support/memoized.ts";
 import { logPaths } from "./log.ts";
 

@@ -1,8 +1,8 @@
 // The user's log: a line of JSON for each request, from every front end and project.
 import { closeSync, fstatSync, mkdirSync, openSync, renameSync, statSync, writeSync } from "node:fs";
 import { dirname, join } from "node:path";
-import type { Host, Log } from "../request-types.ts";
 import { codeOf, messageOf, orUndefined } from "../support/errors.ts";
+import type { Host, Log } from "../support/host-types.ts";
 import { lockSync } from "../support/process-lock.ts";
 
 const MAX_BYTES = 10_000_000;

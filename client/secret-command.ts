@@ -1,5 +1,5 @@
 import { spawn } from "node:child_process";
-import type { Shell } from "../request-types.ts";
+import type { Shell } from "../support/host-types.ts";
 import { unlessAborted } from "../support/time.ts";
 
 /** A password manager may wait for a fingerprint. */

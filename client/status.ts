@@ -1,7 +1,10 @@
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
 import { inert } from "../output/screen-text.ts";
-import type { Api, Settings } from "../request-types.ts";
+import { checkSecret, readSource } from "../secrets/sources.ts";
 import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
+import type { Api, Settings, UserSecret } from "../support/settings-types.ts";
 import { keptFiles } from "./kept-files.ts";
 import { logFailure, logPaths } from "./log.ts";
 
@@ -16,12 +19,13 @@ export async function statusOf(cwd: string, settingsPath: string): Promise<{ tex
 	}
 }
 
-function describe({ apis, writes, log }: Settings, settingsPath: string): string[] {
+function describe({ apis, secrets, writes, log }: Settings, settingsPath: string): string[] {
 	const failure = log && logFailure(settingsPath);
 	return [
-		`APIs:${apis.length > 0 ? "" : " none"}`,
+		`APIs:${apis.length > 0 ? "" : " none"}${existsSync(settingsPath) ? "" : `, and ${settingsPath} does not exist`}`,
 		...apis.map(describeApi),
 		`Writes to ${apis.length > 0 ? "other hosts" : "any host"}: ${writes}`,
+		...secrets.flatMap((secret) => missingValueOf(secret, dirname(settingsPath))),
 		`Log: ${!log ? "off" : failure ? `CANNOT BE WRITTEN: ${failure}` : logPaths(settingsPath).current}`,
 	];
 }
@@ -29,4 +33,14 @@ function describe({ apis, writes, log }: Settings, settingsPath: string): string
 function describeApi({ name, base, writes, allow }: Api): string {
 	const listed = allow.map(({ method, path }) => `${method} ${path}`).join(", ");
 	return `  ${name}  ${base.href}  writes: ${writes}${listed && `, but always ${listed}`}`;
+}
+
+/** A command is not run to find out, since it may ask for a fingerprint. */
+function missingValueOf(secret: UserSecret, folder: string): string[] {
+	try {
+		if (!secret.command) checkSecret(readSource(secret, folder), secret.name);
+		return [];
+	} catch (error) {
+		return [`Secret ${secret.name}: ${messageOf(error)}`];
+	}
 }

@@ -51,8 +51,14 @@ function readCall(args: unknown, issues: Issues): HttpInput {
 	// An empty list means no requests, unless the call has no use for an item.
 	if (input.each?.length === 0 && !/\{\{item\b|\$item\b/.test(JSON.stringify({ ...input, chain: [] })))
 		delete input.each;
+	if (isRecord(parsed) && parsed.each === null && needsItem(input))
+		issues.add("each", "is null, but the call has {{item}}; give a list");
 	return input;
 }
+
+/** Inside a longer text, `{{item}}` may belong to a template that is being sent. In a URL or as a whole field it does not. */
+const needsItem = (call: HttpInput) =>
+	/\{\{item\b/.test(call.url) || /"\{\{item\b[^{}]*\}\}"/.test(JSON.stringify({ ...call, chain: [] }));
 
 function read(value: unknown, schema: Field, at: Position): unknown {
 	if (at.field === "response.headers") return readHeaderSelection(value, schema, at);

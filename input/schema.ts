@@ -60,7 +60,11 @@ const body = typed(
 		lineEnding: choice(["crlf", "lf"]),
 		closeBoundary: flag(),
 	},
-	{ description: "json: object in value, else JSON in text. form: entries", curl: true, needsWriting: true },
+	{
+		description: "json: object in value, else JSON or {{item}} in text. form: entries",
+		curl: true,
+		needsWriting: true,
+	},
 );
 
 const auth = typed(
@@ -109,13 +113,14 @@ const inputSchema = Type.Object({
 		{ isOpen: true, curl: true },
 	),
 	each: list(Type.Unsafe<string | object>(string("literal")), {
-		description: "Repeats the call for each {{item}} or {{item.id}}; a write stops at a failure",
+		description:
+			"Repeats the call for each {{item}} or {{item.id}} (a path escapes its ? and #); a write stops at a failure",
 		keepsEmpty,
 		curl: true,
 	}),
 	chain: list(anyObject(), {
 		description:
-			"Next calls, same fields, origin and auth, in order until one fails. {{1}} or {{1.id}} is call 1's jq value, typed in JSON; each:[{{1}}] takes its items. url file://path reads JSON, CSV, text (each: its lines), or a folder (its file paths)",
+			"Next calls, same fields, in order until one fails; auth carries over at an origin. {{1}} or {{1.id}} is call 1's jq value or else body, typed in JSON; each:[{{1}}] takes its items. url file://path reads JSON, CSV (rows as objects), text (each: its lines) or a folder (file paths)",
 		curl: true,
 	}),
 	expect: text("filter", { description: "jq for success, as $status==404; true never stops", isJq: true }),
@@ -190,7 +195,7 @@ const inputSchema = Type.Object({
 			description: "Any jq has $status $headers $cookies $page $item; $prev is the chain's call before",
 			isJq: true,
 		}),
-		find: text("filter", { description: "Like grep -Ein" }),
+		find: text("filter", { description: "Like grep -Ein -C2" }),
 		context: integer(),
 		charset: text("literal"),
 		maxEvents: limit(),
@@ -202,7 +207,7 @@ const inputSchema = Type.Object({
 			maxBytes: limit({ curl: true }),
 			sha256: text("checksum"),
 		},
-		{ description: "With jq: saves its raw output", needsWriting: true },
+		{ description: "With jq: saves its raw output. bash sees it next turn", needsWriting: true },
 	),
 	requestTarget: text("target", { curl: "--request-target" }),
 	pathAsIs: flag({ curl: true }),

@@ -1,8 +1,8 @@
 import type { HttpInput } from "../input/schema.ts";
-import type { Api } from "../request-types.ts";
 import { type ApiUse, loadApi } from "../secrets/api-secrets.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import type { Issues } from "../support/issues.ts";
+import type { Api } from "../support/settings-types.ts";
 import { isFileUrl } from "../support/url.ts";
 import type { JobContext } from "./context.ts";
 

@@ -9,7 +9,7 @@ import { isFileUrl, siteOf } from "../support/url.ts";
 import type { Body } from "../views/body.ts";
 import { runFilter } from "../views/jq/filter.ts";
 import { withoutData } from "../views/jq/messages.ts";
-import { listValue, NO_OUTPUT, noValue, type Value, valueIn } from "./value.ts";
+import { asText, listValue, NO_OUTPUT, noValue, type Traits, type Value, valueIn } from "./value.ts";
 
 export async function valueOfReply(
 	output: Body | undefined,
@@ -21,7 +21,7 @@ export async function valueOfReply(
 	if (isAcceptedFailure) return { ...noValue("is missing: that call's reply was an error"), outputs: () => [] };
 	const { url, download, response = {} } = input;
 	// A body that was not kept must not pass for an empty text or list.
-	if (download ? !output : response.mode === "discard" && !output?.data.length)
+	if (download ? !output : response.mode === "discard")
 		return { ...noValue("is missing: that call kept no body; read a download with a file:// call"), outputs: () => [] };
 	if (!output) return NO_OUTPUT;
 	// The model sees base64, and would not know that the decoded text went out in its place.
@@ -29,8 +29,9 @@ export async function valueOfReply(
 		return noValue('is only shown as base64; to send a file so, declare a secret with file and encoding "base64"');
 	const isTable = /^(csv|tsv)$/.test(output.format) && response.mode !== "text";
 	const rows = isTable ? await rowsOf(output, signal) : undefined;
+	const value = valueIn(output, { filter: response.jq, isFile: isFileUrl(url), isJsonLines, rows });
 	return {
-		...valueIn(output, { filter: response.jq, isFile: isFileUrl(url), isJsonLines, rows }),
+		...(response.mode === "text" ? asText(value) : value),
 		isWithheld: output.isWithheld || givesCredential,
 		standIns: output.standIns,
 		origin: siteOf(url)?.origin,
@@ -69,8 +70,19 @@ export class RowValues {
 			...listValue(once(() => values.flatMap((value) => value.outputs()))),
 			isWithheld: values.some(({ isWithheld }) => isWithheld),
 			standIns: [...new Set(values.flatMap(({ standIns }) => standIns ?? []))],
-			escapes: values.find(({ escapes }) => escapes)?.escapes,
+			isPlainText: values.every(({ isPlainText }) => isPlainText),
+			...commonEscapes(values),
+			mayPassOnEscapes: values.some(({ mayPassOnEscapes }) => mayPassOnEscapes),
 			origin: origins.size === 1 ? values[0]?.origin : undefined,
 		};
 	}
+}
+
+/** A placeholder makes each row's filter a different one, so only what is escaped in all of them counts. */
+function commonEscapes(values: Value[]): Traits {
+	const [first, ...others] = values.filter(({ escapes }) => escapes);
+	return {
+		escapes: others.some(({ escapes }) => escapes !== first?.escapes) ? "partly" : first?.escapes,
+		escapedFields: first?.escapedFields?.filter((field) => others.every((row) => row.escapedFields?.includes(field))),
+	};
 }

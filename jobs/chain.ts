@@ -10,7 +10,7 @@ import { RowValues, valueOfReply } from "./call-value.ts";
 import { checkJob } from "./check.ts";
 import { type JobContext, secretsContextOf } from "./context.ts";
 import { credentialSources } from "./credentials.ts";
-import { valuesReadByFilters } from "./filter-inputs.ts";
+import { valuesPassedOn, valuesReadByFilters } from "./filter-inputs.ts";
 import { itemsOf, labelsOf, standInsOf, usesInItems } from "./items.ts";
 import { withLateSecretsHidden } from "./late-secrets.ts";
 import { outline, type TypedCall } from "./outline.ts";
@@ -138,10 +138,12 @@ export class Chain {
 				isViewed: body?.isViewed === true,
 			};
 			this.#progress.add(report.request);
-			return {
-				entry,
-				value: isUsed ? await valueOfReply(output, request.input, course, givesCredential, signal) : NO_OUTPUT,
-			};
+			if (!isUsed) return { entry, value: NO_OUTPUT };
+			const value = await valueOfReply(output, request.input, course, givesCredential, signal);
+			// A failure that `expect` accepted runs no filter, and so passes nothing on.
+			if (course.isAcceptedFailure || !valuesPassedOn(call).some((name) => values.holdsEscapes(name)))
+				return { entry, value };
+			return { entry, value: { ...value, escapes: value.escapes ?? "partly", mayPassOnEscapes: true } };
 		});
 	}
 }

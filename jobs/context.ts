@@ -17,7 +17,6 @@ export interface ClientContext extends Omit<CallContext, "connections" | "signal
 	place: Place;
 	signal: AbortSignal | undefined;
 	outputBudget: number;
-	isRaw: boolean | undefined;
 	/** Runs a command of the user's settings, and gives what it printed. */
 	runCommand(command: string, signal: AbortSignal): Promise<string>;
 }

@@ -8,3 +8,12 @@ export const valuesReadByFilters = ({ given, uses, position }: TypedCall): strin
 	...(filterNaming("prev", given) ? [String(position.index)] : []),
 	...(filterNaming("item", given) ? ["item"] : []),
 ];
+
+/** Those whose escapes may end up in the call's own value. Only `response.jq` makes that, and `@urid` undoes them. */
+export function valuesPassedOn(call: TypedCall): string[] {
+	const { url, response: { jq } = {} } = call.given;
+	if (!jq) return [];
+	const undecoded = jq.replace(/\$(item|prev)[\w.]*\s*\|\s*@urid/g, "");
+	const uses = call.uses.filter(({ path }) => path === "response.jq");
+	return valuesReadByFilters({ ...call, given: { url, response: { jq: undecoded } }, uses });
+}

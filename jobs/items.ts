@@ -1,12 +1,14 @@
 // From the list in `each` to the items of its rows.
 import { fillJson } from "../input/fill.ts";
-import { isLonePlaceholder, Placeholders, type Use } from "../input/placeholders.ts";
+import { asWritten, isLonePlaceholder, type Met, Placeholders, textOf, type Use } from "../input/placeholders.ts";
 import type { ItemLabels } from "../request/context.ts";
 import type { Declarations } from "../secrets/declarations.ts";
 import { orUndefined } from "../support/errors.ts";
 import { isJsonObject, parseLosslessly } from "../support/json.ts";
+import { ESCAPE } from "./escape-check.ts";
 import type { TypedCall } from "./outline.ts";
-import { type Item, Values } from "./values.ts";
+import type { Traits } from "./value.ts";
+import { type Item, Values, withoutIndexes } from "./values.ts";
 
 export const MAX_ITEMS = 1000;
 
@@ -67,18 +69,39 @@ export function itemsOf(call: TypedCall, values: Values): Item[] {
 			get: (use) =>
 				!isCallValue(use, isChain) ? undefined : isList ? { value: values.itemsOf(use) } : values.fillingFor(use),
 		});
-		const filled = fillJson(takesFields && !isList ? asObject(entry) : entry, IN_EACH, placeholders);
+		const typed = takesFields && !isList ? asObject(entry) : entry;
+		const filled = fillJson(typed, IN_EACH, placeholders);
 		for (const { fault } of placeholders.met) if (fault) throw new Error(fault);
-		const sources = placeholders.met.filter(({ filling }) => filling).map(({ name }) => values.traitsOf(name));
+		const uses = placeholders.met.filter(({ filling }) => filling);
+		const sources = uses.map(({ name, member }) => values.traitsOf(name, member));
 		if (isList) return (filled as unknown[]).map((value) => ({ ...sources[0], value, isFromResponse: true }));
-		const isWithheld = sources.some((source) => source.isWithheld);
-		const isEscaped = sources.every(({ escapes }) => escapes);
-		return [
-			{ value: filled, isFromResponse: sources.length > 0, isWithheld, escapes: isEscaped ? "typed" : undefined },
-		];
+		const item: Item = {
+			value: filled,
+			isFromResponse: sources.length > 0,
+			isWithheld: sources.some((source) => source.isWithheld),
+			...escapesOfItem(typed, uses, sources),
+			mayPassOnEscapes: sources.some((source) => source.mayPassOnEscapes),
+		};
+		return [item];
 	});
 	if (items.length > MAX_ITEMS) throw new Error(`has ${items.length} items, over the limit of ${MAX_ITEMS}`);
 	return items;
+}
+
+/** An item keeps its escapes, unless a % that is only text comes with a value, or stands just before one. */
+function escapesOfItem(typed: TypedItem, uses: Met[], sources: Traits[]): Traits {
+	// We do not look inside a value that is a list or an object, so it counts as plain.
+	const isEscaped = ({ filling }: Met) => filling?.escapes !== undefined && typeof filling.value === "string";
+	const hasPlainPercent = (use: Met) =>
+		/%[\da-f]?$/i.test(use.before) || (!isEscaped(use) && textOf(use.filling?.value).includes("%"));
+	if (uses.some(hasPlainPercent))
+		return ESCAPE.test(textOf(typed)) || sources.some(({ escapes }) => escapes) ? { escapes: "partly" } : {};
+	const escaped = uses.filter(isEscaped).map(asWritten);
+	const fieldsIn = (part: unknown, field: string): string[] => {
+		if (typeof part === "string") return escaped.some((use) => part.includes(use)) ? [withoutIndexes(field)] : [];
+		return Object.entries(part ?? {}).flatMap(([key, inner]) => fieldsIn(inner, `${field}.${key}`));
+	};
+	return { escapes: "typed", escapedFields: fieldsIn(typed, "") };
 }
 
 const WITHHELD = "{{item}}";

@@ -45,7 +45,7 @@ export async function runJob(calls: HttpInput[], client: ClientContext, notice?:
 	} finally {
 		connections.close();
 		ended.dispose();
-		client.sentTokens.add(sender?.sentValues ?? []);
+		client.knownTokens.add(sender?.sentValues ?? []);
 		// A login that was never reached has failed too.
 		const isLoginUnsent = calls.slice(sender?.callsBegun ?? 0).some(setsCredentials);
 		client.place.leave(sender?.failedLogin ?? (isLoginUnsent ? "a login was not sent" : undefined));

@@ -2,7 +2,6 @@
 import { usesIn } from "../input/fill.ts";
 import { originPartOf, type Use } from "../input/placeholders.ts";
 import type { HttpInput } from "../input/schema.ts";
-import type { Api } from "../request-types.ts";
 import { Declarations, type PassedOn } from "../secrets/declarations.ts";
 import type { SecretsContext } from "../secrets/load.ts";
 import { lentSecrets } from "../secrets/session/kept-input.ts";
@@ -10,6 +9,7 @@ import type { Session } from "../secrets/session/session.ts";
 import { Visit } from "../secrets/session/visit.ts";
 import type { SessionState } from "../secrets/session-file.ts";
 import { messageOf } from "../support/errors.ts";
+import type { Api } from "../support/settings-types.ts";
 import { isFileUrl, siteOf } from "../support/url.ts";
 import { Sessions } from "./sessions.ts";
 import { isValueName, type Position } from "./values.ts";

@@ -1,4 +1,5 @@
-import type { Host, Progress, RequestLine } from "../request-types.ts";
+import type { Progress, RequestLine } from "../request-types.ts";
+import type { Host } from "../support/host-types.ts";
 import { msSince } from "../support/time.ts";
 
 const EVERY_MS = 100;

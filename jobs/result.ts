@@ -14,6 +14,11 @@ import { msSince } from "../support/time.ts";
 /** A call's replies that the model did not ask to see are shown only up to this size, all together. */
 const MOST_OF_THE_UNASKED = 300;
 
+/** Past this many, the rows that a filter has emptied are counted and not listed. */
+const MOST_EMPTY_ROWS = 10;
+/** A result with a header, a notice or a new URL has something to say, and so does not match. */
+const EMPTY_RESULT = /^\{"status":\d+,"body":\{("jqInput":"\w+",)?"values":\[\]\}\}$/;
+
 const MOST_FOR_A_SCRIPT = 8 * 1024 * 1024;
 const KEPT_LINES = 25;
 
@@ -82,10 +87,39 @@ const receiptsIn = ({ entries, itemCount }: CallResult, isLast: boolean) =>
 		? []
 		: ifLarge(entries.filter((entry) => hasSucceeded(entry) && entry.course.isWrite && !entry.isViewed));
 
-function callPieces({ entries, itemCount, notices }: CallResult, bySize: Set<Entry>, notice?: string): string[] {
-	const results = entries.map((entry) => entryPieces(entry, bySize.has(entry) ? entry.outcome.textBySize : undefined));
+/** A filter such as `select(.state == "down")` asks to see only some of the rows. */
+function emptyRowsIn({ entries }: CallResult): Entry[] {
+	const empty = entries.filter(({ outcome }) => !outcome.hasFailed && EMPTY_RESULT.test(outcome.text));
+	return empty.length > MOST_EMPTY_ROWS ? empty : [];
+}
+
+function countByStatus(entries: Entry[]): Record<string, number> {
+	const byStatus = Map.groupBy(entries, ({ outcome }) => outcome.request?.status ?? "");
+	return Object.fromEntries([...byStatus].map(([status, list]) => [status, list.length]));
+}
+
+function unlistedNotice(rows: Entry[]): string | false {
+	const counts = Object.entries(countByStatus(rows)).map(([status, count]) => `${count} with status ${status}`);
+	return rows.length > 0 && `rows whose jq gave nothing are not listed: ${counts.join(", ")}`;
+}
+
+/** The entries that are shown in less than their whole text. */
+interface Shortened {
+	bySize: Set<Entry>;
+	unlisted: Set<Entry>;
+}
+
+function callPieces(
+	{ entries, itemCount, notices }: CallResult,
+	{ bySize, unlisted }: Shortened,
+	notice?: string,
+): string[] {
+	const results = entries
+		.filter((entry) => !unlisted.has(entry))
+		.map((entry) => entryPieces(entry, bySize.has(entry) ? entry.outcome.textBySize : undefined));
 	if (itemCount === undefined) return results.flat();
-	return ["{", ...listOf(results, itemCount - entries.length, joinNotices(...notices, notice)), "}"];
+	const counted = unlistedNotice(entries.filter((entry) => unlisted.has(entry)));
+	return ["{", ...listOf(results, itemCount - entries.length, joinNotices(counted, ...notices, notice)), "}"];
 }
 
 export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: Audience): Promise<Outcome> {
@@ -96,8 +130,9 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 	const rowsNotSent = (steps.at(-1)?.itemCount ?? 1) - (steps.at(-1)?.entries.length ?? 0);
 	const hasFailed = rowsNotSent > 0 || entries.some(({ outcome }) => outcome.hasFailed);
 	const notSent = callCount > 1 ? callCount - steps.length : rowsNotSent;
-	const fieldsWith = (bySize: Entry[]) => {
-		const results = steps.map((step) => callPieces(step, new Set(bySize), notice));
+	const fieldsWith = (bySize: Entry[], unlisted: Entry[] = []) => {
+		const shortened = { bySize: new Set(bySize), unlisted: new Set(unlisted) };
+		const results = steps.map((step) => callPieces(step, shortened, notice));
 		return callCount > 1 ? listOf(results, notSent, "") : results.flat().slice(1, -1);
 	};
 	const aborted = entries.findLast(({ outcome }) => outcome.error?.code === "HTTP_ABORTED");
@@ -109,10 +144,12 @@ export async function jobOutcome(steps: CallResult[], job: JobFacts, audience: A
 	const whole = ["{", ...fieldsWith([]), "}"];
 	const lastCall = steps[callCount - 1];
 	const printed = lastCall?.entries.filter(({ outcome }) => outcome.rawBody) ?? [];
-	let shown = fieldsWith([...passedOn, ...receipts, ...printed]);
-	// What was shown only by its size is saved if it cannot be fetched again, or may be needed to see why the job failed.
+	const emptyRows = steps.flatMap(emptyRowsIn);
+	let shown = fieldsWith([...passedOn, ...receipts, ...printed], emptyRows);
+	// What was left out is saved if it cannot be fetched again, or may be needed to see why the job failed.
 	const unneeded = hasFailed ? [] : passedOn.filter(({ course }) => !course.isWrite);
-	if (sizeOf(open, shown, close) > audience.outputBudget || receipts.length > 0 || unneeded.length < passedOn.length) {
+	const lacksWrites = receipts.length > 0 || emptyRows.some(({ course }) => course.isWrite);
+	if (sizeOf(open, shown, close) > audience.outputBudget || lacksWrites || unneeded.length < passedOn.length) {
 		const file = `,${await save(["{", ...fieldsWith(unneeded), "}"], entries, audience.cwd)}`;
 		const room = audience.outputBudget - sizeOf(open, file, close);
 		const counts = { notSent, rowsNotSent: callCount > 1 ? rowsNotSent : 0 };
@@ -200,10 +237,8 @@ function summaryOf(
 	room: number,
 ): string {
 	const entries = steps.flatMap((step, index) => step.entries.map((entry) => ({ ...entry, call: index + 1 })));
-	const byStatus = Map.groupBy(entries, ({ outcome }) => outcome.request?.status ?? "");
-	const statuses = Object.fromEntries([...byStatus].map(([status, list]) => [status, list.length]));
 	const counts = JSON.stringify({
-		statuses,
+		statuses: countByStatus(entries),
 		notSent: notSent || undefined,
 		rowsNotSent: rowsNotSent || undefined,
 		redirectedToGet: entries.filter(({ course }) => course.becameGet).length || undefined,

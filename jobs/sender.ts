@@ -2,9 +2,9 @@ import type { Role } from "../request/context.ts";
 import type { Handover } from "../request/finish.ts";
 import type { Report } from "../request/report.ts";
 import { Call } from "../request.ts";
-import type { Host } from "../request-types.ts";
 import type { LoadedSecret } from "../secrets/load.ts";
 import type { Secret } from "../secrets/needles.ts";
+import type { Host } from "../support/host-types.ts";
 import type { JobContext } from "./context.ts";
 import type { Ready } from "./prepare.ts";
 import type { Values } from "./values.ts";
@@ -78,7 +78,7 @@ export class Sender {
 		this.sentValues.push(...(visit?.keptSecrets ?? []));
 		// Every row may take a new credential from a reply, and the client's tables are slow to build, so those wait.
 		for (const secret of [...sent, ...apiSecrets].filter((each) => !isUpload(each)))
-			if (loaded.includes(secret)) this.#context.sentTokens.add(secret.toHide);
+			if (loaded.includes(secret)) this.#context.knownTokens.add(secret.toHide);
 			else this.sentValues.push(...secret.toHide);
 	}
 }

@@ -6,7 +6,8 @@ import { once } from "../support/lazy.ts";
 import type { Body } from "../views/body.ts";
 import { compactValues } from "../views/json/compact.ts";
 import { withoutGuard } from "../views/json/scan.ts";
-import { endsInUri, iterates } from "./filter-form.ts";
+import { type Escapes, escapesOf } from "./filter-escapes.ts";
+import { iterates } from "./filter-outputs.ts";
 
 /** What goes with a value into every item and field that is taken from it. */
 export interface Traits {
@@ -14,8 +15,13 @@ export interface Traits {
 	isWithheld?: boolean | undefined;
 	/** The stand-ins for secrets that it may hold, if it comes from a saved body. */
 	standIns?: string[] | undefined;
-	escapes?: Filling["escapes"];
+	escapes?: Filling["escapes"] | Escapes["escapes"];
+	escapedFields?: Escapes["escapedFields"] | undefined;
+	/** Whether its filter read a value with escapes, such as an `$item` that `@uri` made. */
+	mayPassOnEscapes?: boolean | undefined;
 	origin?: string | undefined;
+	/** Whether it is a reply's text as it came, whose final newline is no part of an id or a name. */
+	isPlainText?: boolean | undefined;
 }
 
 /** Each function throws with the reason if the call has nothing that can be used in that way. */
@@ -30,7 +36,6 @@ export interface Value extends Traits {
 	items(): unknown[];
 	/** For a text body, if the reply is better sent on as it came. */
 	text?(): string;
-	isPlainText?: boolean;
 }
 
 /** Where a body came from, and how it was read. */
@@ -59,6 +64,9 @@ export function valueIn(body: Body, source: Source): Value {
 	if (body.isLossy) return noValue("has characters that could not be read; give that call response.charset");
 	if (cut && !isWholeEvents) return noValue("is not whole, since its body was cut");
 	const text = once(() => data.toString());
+	// A model often gives "." only to say "all of it", and then expects a text file's lines as its items.
+	if (format === "values" && source.isFile && notes.jqInput === "text" && source.filter?.trim() === ".")
+		return textValue(() => JSON.parse(text()), "text", true);
 	if (format === "values")
 		return filtered(data, source.filter ?? ".", source.isJsonLines || notes.jqInput === "events");
 	if (source.rows) return { ...listValue(source.rows), whole: text, outputs: () => [text()] };
@@ -74,6 +82,12 @@ export function valueIn(body: Body, source: Source): Value {
 	return { ...fromOutputs(outputs, false), ...(!texts[0]?.startsWith('"') && { text }) };
 }
 
+/** In mode `text` JSON is one string, as is needed to put a JSON file's contents into a field. Its own fields can still be taken. */
+export function asText(value: Value): Value {
+	const { text } = value;
+	return text ? { ...value, whole: text, outputs: () => [text()], isPlainText: true } : value;
+}
+
 const startOf = (data: Buffer) => data.toString("latin1", 0, 1024);
 
 /** `runsOnEach` says that the filter ran once for each line or event, so that `[ ]` alone would not gather its outputs. */
@@ -81,7 +95,7 @@ function filtered(output: Buffer, filter: string, runsOnEach: boolean): Value {
 	const outputs = once(() => (output.length > 0 ? output.toString().split("\n").map(parseLosslessly) : []));
 	return {
 		...fromOutputs(outputs, runsOnEach || iterates(filter), runsOnEach ? "[., inputs | …]" : "[ ]"),
-		escapes: endsInUri(filter) ? "escaped" : undefined,
+		...escapesOf(filter),
 	};
 }
 

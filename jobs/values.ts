@@ -2,9 +2,10 @@
 import { win32 } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
 import { type Filling, textOf, type Use } from "../input/placeholders.ts";
-import { messageOf } from "../support/errors.ts";
+import { messageOf, orUndefined } from "../support/errors.ts";
 import { isJsonObject } from "../support/json.ts";
 import { hiddenTextRefusal, standInsIn } from "../support/stand-ins.ts";
+import { checkEscapes, ESCAPE } from "./escape-check.ts";
 import { membersOf, type Traits, type Value } from "./value.ts";
 
 export interface Item extends Traits {
@@ -33,6 +34,10 @@ export function mistakeInName({ name, member, isSpaced }: Use, { index, hasItem 
 	return Number(name) >= 1 && Number(name) <= index ? undefined : `names no earlier call; the first is 1, ${asText}`;
 }
 
+/** `.rows[0].id` and `[rows].1.id` both give `.rows.id`, since what holds for one member of a list holds for all. */
+export const withoutIndexes = (member: string) =>
+	member.replace(/\.?\[([^\]]+)\]/g, ".$1").replace(/\.\d+(?=\.|$)/g, "");
+
 export class Values {
 	readonly position: Position;
 	readonly item: Item | undefined;
@@ -48,9 +53,22 @@ export class Values {
 		return isValueName(name, this.position);
 	}
 
-	traitsOf(name: string): Traits {
-		const { isWithheld, standIns, escapes, origin } = (name === "item" ? this.item : this.#valueOf(name)) ?? {};
-		return { isWithheld, standIns, escapes, origin };
+	/** `member` is the `.id` of `{{1.id}}`. */
+	traitsOf(name: string, member = ""): Traits {
+		const source = name === "item" ? this.item : this.#valueOf(name);
+		const { isWithheld, standIns, escapes, escapedFields, mayPassOnEscapes, origin, isPlainText } = source ?? {};
+		const traits = { isWithheld, standIns, escapes, mayPassOnEscapes, origin, isPlainText };
+		const field = withoutIndexes(member);
+		if (escapedFields?.includes(field)) return { ...traits, escapes: "escaped" };
+		const inside = escapedFields?.filter((each) => each.startsWith(`${field}.`));
+		return { ...traits, escapedFields: inside?.map((each) => each.slice(field.length)) };
+	}
+
+	/** Whether the value has an escape that is more than text, which a filter that reads it could pass on. */
+	holdsEscapes(name: string): boolean {
+		if (!this.traitsOf(name).escapes) return false;
+		const data = name === "item" ? this.item?.value : orUndefined(() => this.#valueOf(name)?.outputs());
+		return ESCAPE.test(textOf(data ?? ""));
 	}
 
 	isFromResponse(name: string): boolean {
@@ -76,15 +94,17 @@ export class Values {
 	/** Throws with the reason if the value cannot stand where it is used. */
 	fillingFor(use: Use): Filling {
 		const value = this.#lookUp(use);
-		const { standIns, escapes } = this.traitsOf(use.name);
+		const traits = this.traitsOf(use.name, use.member);
+		const { standIns, escapes } = traits;
 		if (value === undefined) throw new Error("is missing: that call gave no output");
 		if (value === null && !(use.isTyped && use.member)) throw new Error("is null");
 		// In a filter it only selects, and the saved body has the same stand-in.
 		const [standIn] = standIns && use.spot !== "filter" ? standInsIn(textOf(value), standIns) : [];
 		if (standIn) throw new Error(hiddenTextRefusal(standIn));
 		checkPlace(value, use);
+		if (use.spot === "path" || use.spot === "query") checkEscapes(textOf(value), use.spot, traits);
 		if (this.isFromResponse(use.name)) checkDestination(textOf(value), use, escapes);
-		return { value, isValue: true, escapes };
+		return { value, isValue: true, escapes: escapes === "partly" ? undefined : escapes };
 	}
 
 	#valueOf(name: string): Value | undefined {
@@ -92,13 +112,13 @@ export class Values {
 	}
 
 	#lookUp({ name, member, spot, isText }: Use): unknown {
-		if (name === "item") return fieldOf(this.item?.value, member);
 		const source = this.#valueOf(name);
-		if (member) return fieldOf(source?.data(), member);
-		const value = isText && source?.text ? source.text() : source?.whole();
+		if (member) return fieldOf(name === "item" ? this.item?.value : source?.data(), member);
+		const value = name === "item" ? this.item?.value : isText && source?.text ? source.text() : source?.whole();
 		// A plain-text reply often ends in a line end, which only a body can hold.
 		const isInBody = spot === "body" || spot === "formValue" || spot === "filter";
-		return source?.isPlainText && !isInBody ? String(value).replace(/\r?\n$/, "") : value;
+		const isLine = typeof value === "string" && this.traitsOf(name).isPlainText && !isInBody;
+		return isLine ? value.replace(/\r?\n$/, "") : value;
 	}
 }
 
@@ -116,7 +136,7 @@ function fieldOf(value: unknown, member: string): unknown {
 	return fieldOf(field, rest);
 }
 
-function checkPlace(value: unknown, { spot, before }: Use): void {
+function checkPlace(value: unknown, { spot, path, before, after }: Use): void {
 	// Where a cookie begins, the value may be a whole line of them.
 	if (spot === "cookie" && !/(^|;) *$/.test(before) && textOf(value).includes(";"))
 		throw new Error("has a ;, which would begin another cookie; escape it with @uri");
@@ -124,6 +144,12 @@ function checkPlace(value: unknown, { spot, before }: Use): void {
 	if (value === "") throw new Error("is empty, and cannot stand in a URL or a path");
 	if (Array.isArray(value) || isJsonObject(value))
 		throw new Error("is a list or an object; take a field of it, join it with jq, or give it to each");
+	// A server would ignore "?state%3Dopen", and answer with the whole list.
+	const isWholeParameter = !path.startsWith("query") && /[?&]$/.test(before) && /^(&|$)/.test(after);
+	if (spot === "query" && isWholeParameter && /=[^=]/.test(textOf(value)))
+		throw new Error(
+			"is a name=value pair, whose = would be escaped; write ?name={{item}} and give only the value, or make the whole url one value",
+		);
 }
 
 const DOT_SEGMENT = /(^|[/\\])(\.|%2e){1,2}([/\\?#]|$)/i;

@@ -1,13 +1,13 @@
 import type {
 	CallDetails,
 	ErrorDetails,
-	Host,
 	HttpResult,
 	Image,
 	JobDetails,
 	RequestLine,
 	RequestState,
 } from "../request-types.ts";
+import type { Host } from "../support/host-types.ts";
 import type { Body } from "../views/body.ts";
 
 export type Audience = Pick<Host, "cwd" | "outputBudget" | "isRaw">;

@@ -1,4 +1,4 @@
-import type { Answer, Question } from "../request-types.ts";
+import type { Answer, Question } from "../support/host-types.ts";
 import { inertLine } from "./screen-text.ts";
 
 const WIDEST = 100;

@@ -1,17 +1,18 @@
 // What a request is given: by the client, and by its job.
 import type { Connections } from "../pi-transport.ts";
-import type { Host, Log, Question, Settings } from "../request-types.ts";
+import type { KnownTokens } from "../secrets/known-tokens.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { OAuthTokens } from "../secrets/oauth-tokens.ts";
-import type { SentTokens } from "../secrets/sent-tokens.ts";
 import type { Store } from "../secrets/store.ts";
 import type { Need } from "../settings/permission.ts";
+import type { Host, Log, Question } from "../support/host-types.ts";
+import type { Settings } from "../support/settings-types.ts";
 import type { Hold } from "../support/time.ts";
 
-export interface CallContext extends Pick<Host, "cwd" | "onProgress" | "shrinkImage" | "withFileLock"> {
+export interface CallContext extends Pick<Host, "cwd" | "isRaw" | "onProgress" | "shrinkImage" | "withFileLock"> {
 	settings: Settings;
 	store: Store;
-	sentTokens: SentTokens;
+	knownTokens: KnownTokens;
 	connections: Connections;
 	/** Fires on the host's abort, with the fault to report. */
 	signal: AbortSignal;

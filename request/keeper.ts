@@ -1,7 +1,7 @@
 import { captureRequestsOf } from "../input/schema.ts";
-import type { FileLock } from "../request-types.ts";
 import type { Reply } from "../response/reply.ts";
 import { isAbort } from "../support/errors.ts";
+import type { FileLock } from "../support/host-types.ts";
 import { joinNotices } from "../support/text.ts";
 import type { Login } from "./capture.ts";
 import type { Journal } from "./journal.ts";

@@ -1,8 +1,9 @@
 // What the log is told of each hop.
 import { randomBytes } from "node:crypto";
-import type { ErrorCode, Log, LogEntry } from "../request-types.ts";
+import type { ErrorCode } from "../request-types.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Hop, HopRecord, HopResponse } from "../support/hop.ts";
+import type { Log, LogEntry } from "../support/host-types.ts";
 import { clip } from "../support/text.ts";
 import { msSince } from "../support/time.ts";
 import { withoutQuery } from "../support/url.ts";

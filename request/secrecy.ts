@@ -11,7 +11,7 @@ import type { CallPlan } from "./plan/call.ts";
 import type { Request, Transcript } from "./transcript.ts";
 
 export interface Secrecy {
-	/** The values that `redactor` hides, beside its job's, the project's captures and the tokens that the client has sent. */
+	/** The values that `redactor` hides, beside its job's, the project's captures and the tokens that the client knows. */
 	toHide: Secret[];
 	redactor: Redactor;
 	/**
@@ -40,7 +40,7 @@ export function secrecyOf(call: Transcript, login: Login | undefined): Secrecy {
 
 /** The captures are read now and not at the start, since a parallel call may have captured what this reply echoes. */
 export const redactorOf = (request: Request, toHide = toHideIn(request)) =>
-	new Redactor(toHide, request.context.store.captures, request.context.sentTokens.list).including(request.role.toHide);
+	new Redactor(toHide, request.context.store.captures, request.context.knownTokens.list).including(request.role.toHide);
 
 /** The secrets of the request, and the other credentials that it sent or got. */
 function toHideIn({ context, visit, plan, toHide }: Request): Secret[] {

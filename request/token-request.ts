@@ -1,21 +1,19 @@
 // The client credentials grant of RFC 6749, section 4.4. It is one POST, which follows no redirect.
 import { type ConnectionPlan, Transport } from "../pi-transport.ts";
 import { bodyOfBytes } from "../request-body.ts";
-import type { Api, OAuth } from "../request-types.ts";
-import { loadNamed } from "../secrets/api-secrets.ts";
+import { credentialsOf, loadNamed } from "../secrets/api-secrets.ts";
 import type { Secret } from "../secrets/needles.ts";
 import type { Grant } from "../secrets/oauth-tokens.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { holdsCredential } from "../support/credentials.ts";
 import type { Deadline } from "../support/deadline.ts";
 import { Fault, messageOf, orUndefined } from "../support/errors.ts";
 import { basicCredential, isSuccess } from "../support/headers.ts";
 import type { Hop, HopResponse } from "../support/hop.ts";
 import { isJsonObject } from "../support/json.ts";
+import type { Api, OAuth } from "../support/settings-types.ts";
 import { clip } from "../support/text.ts";
 import { withoutQuery } from "../support/url.ts";
 import { VERSION } from "../support/version.ts";
-import { parametersIn } from "../support/writes.ts";
 import type { CallContext } from "./context.ts";
 import { describeFailure } from "./failure.ts";
 import { Journal } from "./journal.ts";
@@ -36,19 +34,16 @@ export async function requestToken(
 	});
 	const fill = (text: string) =>
 		text.replace(/\{\{(\w+)\}\}/g, (all, name) => named.find((each) => each.name === name)?.value ?? all);
-	const clientSecret = fill(oauth.clientSecret);
 	const hop = tokenHop(oauth, fill);
-	const inParams = [...oauth.params, ...parametersIn(oauth.tokenUrl.path)].filter(holdsCredential);
 	const unnamed = [
-		clientSecret,
-		...inParams.map(({ value }) => fill(value)),
+		...credentialsOf(oauth).map(fill),
 		...hop.headers.flatMap(({ value }) => /^Basic (.*)/.exec(value)?.[1] ?? []),
 	];
 	const toHide: Secret[] = [
 		...named.flatMap((each) => each.toHide),
 		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
 	];
-	context.sentTokens.add(toHide);
+	context.knownTokens.add(toHide);
 	const redactor = new Redactor(toHide);
 
 	const journal = new Journal();

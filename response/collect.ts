@@ -14,6 +14,9 @@ export const loadEvents = lazy(() => import("./events.ts"));
 /** How long a body that has just filled `maxBytes` may take to show whether it ends there. */
 const END_GRACE_MS = 100;
 
+/** A discarded body of up to this size is read all the same, since a 2xx may report errors in it. */
+const MOST_CHECKED_FOR_ERRORS = 1024 * 1024;
+
 interface Collected {
 	cut: boolean;
 	isWholeEvents?: boolean;
@@ -58,7 +61,7 @@ export async function collect(
 			const eventsEnd = endOfEvents?.(chunk);
 			const taken = chunk.subarray(0, Math.min(eventsEnd ?? chunk.length, limit - record.decodedBytes));
 			record.decodedBytes += taken.length;
-			if (keeps) spool.append(taken);
+			if (keeps || record.decodedBytes <= MOST_CHECKED_FOR_ERRORS) spool.append(taken);
 			else refuseBomb(record);
 			if (eventsEnd === taken.length) return { cut: true, isWholeEvents: true, notes };
 			if (taken.length < chunk.length)
@@ -71,7 +74,7 @@ export async function collect(
 		// What arrived of a body that was cut short is usable. What was decoded of a corrupt one may be wrong.
 		if (isAbort(failure) || isCorrupt(failure)) return { cut: true, notes, failure };
 		if (record.decodedBytes === askedLimit) return { cut: true, notes };
-		return spool.length >= MAX_CONTENT_BYTES ? truncated(messageOf(failure)) : { cut: true, notes, failure };
+		return keeps && spool.length >= MAX_CONTENT_BYTES ? truncated(messageOf(failure)) : { cut: true, notes, failure };
 	} finally {
 		clearTimeout(grace);
 		response.cancel();

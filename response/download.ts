@@ -1,12 +1,13 @@
 import { createHash } from "node:crypto";
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
-import type { DownloadResult, FileLock } from "../request-types.ts";
+import type { DownloadResult } from "../request-types.ts";
 import { AtomicFile, removeAbandoned } from "../support/atomic-file.ts";
 import { codeOf, Fault, messageOf } from "../support/errors.ts";
 import { realTarget } from "../support/file-names.ts";
 import { headerValue, isSuccess } from "../support/headers.ts";
 import type { AnsweredHop, HopResponse } from "../support/hop.ts";
+import type { FileLock } from "../support/host-types.ts";
 import { hiddenTextRefusal, standInsIn } from "../support/stand-ins.ts";
 import type { Body } from "../views/body.ts";
 import { codingsOf, decompress, refuseBomb } from "./decompress.ts";

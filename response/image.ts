@@ -1,6 +1,7 @@
 import { promisify } from "node:util";
 import { crc32, inflate } from "node:zlib";
-import type { Image, ShrinkImage } from "../request-types.ts";
+import type { Image } from "../request-types.ts";
+import type { ShrinkImage } from "../support/host-types.ts";
 
 // One bad image makes a provider reject the whole conversation, and every later turn of it. So an image is walked from
 // its first byte to its last, and must be within the tightest common limits: 2,000 pixels a side applies once a

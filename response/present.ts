@@ -1,7 +1,8 @@
 import { webcrypto } from "node:crypto";
-import type { BodyNotes, ShrinkImage } from "../request-types.ts";
+import type { BodyNotes } from "../request-types.ts";
 import { reasonOf } from "../support/errors.ts";
 import { isSuccess } from "../support/headers.ts";
+import type { ShrinkImage } from "../support/host-types.ts";
 import { startOfText } from "../support/utf8.ts";
 import type { Body } from "../views/body.ts";
 import { errorsIn } from "../views/survey.ts";

@@ -2,9 +2,10 @@
 import { fillInput, usesIn } from "../input/fill.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { stringsIn } from "../input/walk.ts";
-import type { Api } from "../request-types.ts";
 import { holdsCredential } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
+import type { Api, OAuth } from "../support/settings-types.ts";
+import { parametersIn } from "../support/url.ts";
 import { type LoadedSecret, readUsersSecret, type SecretsContext } from "./load.ts";
 
 type Context = Pick<SecretsContext, "cwd" | "settings" | "runCommand">;
@@ -66,9 +67,16 @@ export function credentialsWrittenIn(api: Api) {
 			!filled.includes(path) &&
 			(field.fill === "credential" ||
 				/passphrase/i.test(path) ||
+				(path === "connection.proxy" && value.includes("@")) ||
 				(/\.(value|username)$/.test(path) && holdsCredential({ name: String(pair?.name ?? ""), value }))),
 	);
 }
+
+/** The credentials that a token request sends. They may hold placeholders. */
+export const credentialsOf = ({ clientSecret, params, tokenUrl }: OAuth) => [
+	clientSecret,
+	...[...params, ...parametersIn(tokenUrl.path)].filter(holdsCredential).map(({ value }) => value),
+];
 
 export async function loadApi(api: Api, context: Context): Promise<ApiUse> {
 	const typed = api.input as HttpInput;

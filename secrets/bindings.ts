@@ -1,10 +1,11 @@
 import { resolve } from "node:path";
 import type { HttpInput } from "../input/schema.ts";
-import type { RequestUrl, UserSecret } from "../request-types.ts";
+import type { RequestUrl } from "../request-types.ts";
 import { isSameFile } from "../support/file-names.ts";
 import { headerValue } from "../support/headers.ts";
 import { coversSite } from "../support/host-rules.ts";
 import { isUnderBase } from "../support/paths.ts";
+import type { UserSecret } from "../support/settings-types.ts";
 import { isSameVariable } from "../support/system.ts";
 import { bareHost, isLoopback } from "../support/url.ts";
 import type { Source } from "./sources.ts";

@@ -1,6 +1,7 @@
 import type { HttpInput, SecretInput } from "../input/schema.ts";
-import type { RequestUrl, Settings, UserSecret } from "../request-types.ts";
+import type { RequestUrl } from "../request-types.ts";
 import { isSecretName } from "../support/credentials.ts";
+import type { Settings, UserSecret } from "../support/settings-types.ts";
 import { bindingOf, bindingRefusal, onlyForApis } from "./bindings.ts";
 import { chooseCapture, howToBorrow } from "./lookup.ts";
 import type { Secret } from "./needles.ts";
@@ -95,13 +96,13 @@ export async function loadSecret(
 		: sources.map((source) => readSource(source, cwd));
 	if (value !== other)
 		throw new Error(`${name} differs in the environment and .env; add "env":"${name}", and "file":".env" for that one`);
-	return { ...secret, value: checkSecret(value), toHide: [{ name, value }] };
+	return { ...secret, value: checkSecret(value, name), toHide: [{ name, value }] };
 }
 
 export const readUsersSecret = async (
 	secret: UserSecret,
 	{ cwd, runCommand }: Pick<SecretsContext, "cwd" | "runCommand">,
-) => checkSecret(secret.command ? (await runCommand(secret.command)).trim() : readSource(secret, cwd));
+) => checkSecret(secret.command ? (await runCommand(secret.command)).trim() : readSource(secret, cwd), secret.name);
 
 function whyMissing({ name, capture }: SecretInput, captures: Capture[]): string {
 	const others = howToBorrow(captures.filter((each) => each.name === name));

@@ -3,6 +3,7 @@ import { unescape as percentDecode } from "node:querystring";
 import { base64FormsOf } from "../support/base64.ts";
 import { isCredentialName } from "../support/credentials.ts";
 import { orUndefined } from "../support/errors.ts";
+import { HIDDEN } from "../support/stand-ins.ts";
 import { jsonEscape } from "../support/text.ts";
 import { withScheme } from "../support/url.ts";
 import { stringsIn } from "./fields.ts";
@@ -82,7 +83,11 @@ export function needlesOf({
 	const texts: [string, Needle["kind"]][] = url
 		? spellingsOfUrl(value, url).map((text) => [text, "plain"])
 		: [[value, bare !== value && kind === "token" ? "opaque" : kind]];
-	for (const part of url ? credentialsInUrl(url, isCaptured) : [bare, ...credentialsInText(value, isCaptured)])
+	// With no name and no scheme, it is the header that was made of `auth`, whose password is known apart if it is a secret.
+	const decoded = label === HIDDEN && bare === value ? [] : credentialsInBase64(bare, isCaptured);
+	for (const part of url
+		? credentialsInUrl(url, isCaptured)
+		: [bare, ...decoded, ...credentialsInText(value, isCaptured)])
 		if (part !== value) texts.push([part, kindOf(part)]);
 	return [
 		// A label matches itself, so that a second redaction leaves it whole, and Markdown's escapes in it are undone.
@@ -116,6 +121,15 @@ function credentialsInUrl({ pathname, searchParams, username, password }: URL, i
 	const parameters = [...searchParams].filter(([name, text]) => isCredentialName(name) && text.length >= WORD_LENGTH);
 	const long = [username, ...segments, ...searchParams.values()].filter((text) => text.length >= RANDOM_LENGTH);
 	return [password, ...parameters.map(([, text]) => text), ...long];
+}
+
+/** A server may echo the password of a Basic credential decoded. Some APIs take their key as the user name. */
+function credentialsInBase64(text: string, isCaptured: boolean): string[] {
+	const pair = /^[A-Za-z\d+/]+=*$/.test(text) ? Buffer.from(text, "base64").toString() : "";
+	const [, user = "", password = ""] = /^([^\s\p{Cc}\ufffd":]*):(?! )([^\p{Cc}\ufffd]*)$/u.exec(pair) ?? [];
+	// GraphQL servers give ids such as Order:1042 and gid://shop/7 in base64.
+	const isId = isCaptured && (kindOf(password) === "plain" || /^(\/\/.*|\d+|[\da-f]{8}-[\da-f-]{27})$/i.test(password));
+	return [isId ? "" : password, kindOf(user) === "token" ? user : ""].filter(Boolean);
 }
 
 /** JSON can come back with other white space, or in part. In JSON from a login, any long string may be a credential. */

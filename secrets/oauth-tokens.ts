@@ -1,9 +1,9 @@
-import type { Api, Settings } from "../request-types.ts";
 import { Fault } from "../support/errors.ts";
+import type { Api, Settings } from "../support/settings-types.ts";
 import { unlessAborted } from "../support/time.ts";
 import { unnamedSecret } from "./api-secrets.ts";
+import type { KnownTokens } from "./known-tokens.ts";
 import type { LoadedSecret } from "./load.ts";
-import type { SentTokens } from "./sent-tokens.ts";
 
 const LONGEST_MARGIN_MS = 60_000;
 
@@ -26,10 +26,10 @@ export class OAuthTokens {
 	/** The latest of each API, also after it was dropped, since the reply that refused it may quote it. */
 	readonly #latest = new Map<string, LoadedSecret[]>();
 	readonly #refusals = new WeakMap<object, { api: Api; fault: Fault }>();
-	readonly #sentTokens: SentTokens;
+	readonly #knownTokens: KnownTokens;
 
-	constructor(sentTokens: SentTokens) {
-		this.#sentTokens = sentTokens;
+	constructor(knownTokens: KnownTokens) {
+		this.#knownTokens = knownTokens;
 	}
 
 	get secrets(): LoadedSecret[] {
@@ -76,7 +76,7 @@ export class OAuthTokens {
 			const secret = unnamedSecret(token, api);
 			this.#good.set(key, { token, renewAt: askedAt + lifeMs - Math.min(lifeMs / 5, LONGEST_MARGIN_MS) });
 			this.#latest.set(key, [...(this.#latest.get(key) ?? []).slice(-1), secret]);
-			this.#sentTokens.add(secret.toHide);
+			this.#knownTokens.add(secret.toHide);
 			return token;
 		};
 		const fetching = fetch()

@@ -20,8 +20,15 @@ export interface Source {
 	file?: string | undefined;
 }
 
-export function checkSecret(value: string): string {
-	if (value.length < MIN_LENGTH) throw new Error(`the value is under ${MIN_LENGTH} characters, too short to redact`);
+/** These stand beside a password in the same file, and may well be as short as "ada" or "eu". */
+const NAMES_NO_CREDENTIAL = /(user(_?name)?|login|account|org|tenant|region|port|env|id)$/i;
+
+/** A value that is too short to be hidden is let through only under a `name` that shows it to be no credential. */
+export function checkSecret(value: string, name = ""): string {
+	if (value.length < MIN_LENGTH && !(value && NAMES_NO_CREDENTIAL.test(name))) {
+		const remedy = value && name && "; if it is no credential, give it a name that ends in user, region or id";
+		throw new Error(`the value is under ${MIN_LENGTH} characters, too short to redact${remedy}`);
+	}
 	if (value.length > MAX_LENGTH) throw new Error(`the value is over the limit of ${MAX_LENGTH} characters`);
 	if (value.includes("\ufffd") || !value.isWellFormed()) throw new Error("the value is not valid UTF-8");
 	return value;

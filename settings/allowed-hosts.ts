@@ -1,7 +1,7 @@
 import type { ConnectionPlan } from "../pi-transport.ts";
-import type { HostRule } from "../request-types.ts";
 import type { Hop } from "../support/hop.ts";
 import { applies } from "../support/host-rules.ts";
+import type { HostRule } from "../support/settings-types.ts";
 import { bareHost, portOf } from "../support/url.ts";
 
 type Named = [path: string, host: string, port: number];

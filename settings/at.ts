@@ -1,6 +1,6 @@
 import { existsSync, lstatSync } from "node:fs";
 import { dirname } from "node:path";
-import { orUndefined } from "../support/errors.ts";
+import { codeOf } from "../support/errors.ts";
 import { lazy } from "../support/lazy.ts";
 import { NO_SETTINGS } from "./defaults.ts";
 
@@ -9,9 +9,17 @@ const loadReader = lazy(() => import("./read.ts"));
 /** A link that leads nowhere counts, to the file or to a folder above it. The user's limits must not lapse when their files move. */
 function isThere(path: string): boolean {
 	let nearest = path;
-	while (!orUndefined(() => lstatSync(nearest, { throwIfNoEntry: false })) && dirname(nearest) !== nearest)
-		nearest = dirname(nearest);
+	while (isAbsent(nearest) && dirname(nearest) !== nearest) nearest = dirname(nearest);
 	return nearest === path || !existsSync(nearest);
+}
+
+/** A file in a folder that this process may not enter is not known to be absent. */
+function isAbsent(path: string): boolean {
+	try {
+		return !lstatSync(path, { throwIfNoEntry: false });
+	} catch (error) {
+		return codeOf(error) === "ENOTDIR";
+	}
 }
 
 /** Most users have no settings, and so never load their reader. */

@@ -1,11 +1,11 @@
 // What the user's settings let one hop do. This changes nothing, and decides alike for a job's check and for the live request.
 import type { HttpInput } from "../input/schema.ts";
 import type { ConnectionPlan } from "../pi-transport.ts";
-import type { Api, Settings, UserSecret } from "../request-types.ts";
 import { bindingRefusal } from "../secrets/bindings.ts";
 import { fromWire, headerValue } from "../support/headers.ts";
 import type { Hop } from "../support/hop.ts";
 import { applies, coversSite } from "../support/host-rules.ts";
+import type { Api, Settings, UserSecret } from "../support/settings-types.ts";
 import { bareHost, isLoopback, portOf } from "../support/url.ts";
 import { isReadMethod, methodsOf } from "../support/writes.ts";
 import { hostsNotAllowed } from "./allowed-hosts.ts";
@@ -63,7 +63,7 @@ export function permissionFor(settings: Settings, intent: Intent): (Denial | Nee
 function onWriting(settings: Settings, intent: Intent): (Denial | Need)[] {
 	const methods = methodsOf(intent.hop).filter((method) => !isReadMethod(method));
 	if (methods.length === 0) return [];
-	const subject = methods.join(" and ");
+	const subject = methods.join(" as ");
 	const deny = (why: string): Denial => ({
 		verdict: "deny",
 		rule: "writes",

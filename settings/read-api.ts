@@ -4,7 +4,6 @@ import { namesIn } from "../input/placeholders.ts";
 import { checkInput } from "../input/read.ts";
 import type { HttpInput } from "../input/schema.ts";
 import { mapLeaves, stringsIn } from "../input/walk.ts";
-import { type Api, type OAuth, type UserSecret, WRITE_POLICIES, type WriteRule } from "../request-types.ts";
 import { isForSecret } from "../secrets/declarations.ts";
 import { holdsCredential, isSecretName, isSessionName } from "../support/credentials.ts";
 import { messageOf } from "../support/errors.ts";
@@ -12,9 +11,10 @@ import { headerValue, isToken } from "../support/headers.ts";
 import type { RequestUrl } from "../support/hop.ts";
 import { coversSite } from "../support/host-rules.ts";
 import { hasDotSegment } from "../support/paths.ts";
+import { type Api, type OAuth, type UserSecret, WRITE_POLICIES, type WriteRule } from "../support/settings-types.ts";
 import { bareHost, hasCredentials, isHttp, isLoopback, parseUrl, withScheme } from "../support/url.ts";
 import { isReadMethod } from "../support/writes.ts";
-import { objectAt, pathFrom, textAt, wordAt } from "./values.ts";
+import { objectAt, pathAt, textAt, wordAt } from "./values.ts";
 
 const CALL_FIELDS = ["auth", "headers", "query", "tls", "connection"];
 
@@ -65,13 +65,18 @@ function callFieldsOf(key: string, fields: Record<string, unknown>, folder: stri
 	for (const { path, message } of issues.list) throw new Error(`${key}.${path}: ${message}`);
 	// A call may leave a field empty to mean nothing. Here that is more likely a credential that was never filled in.
 	if (fields.auth !== undefined && !input.auth) throw new Error(`${key}.auth is empty`);
+	// A field is hidden either whole or by its placeholders, so a password beside one would show.
+	if (/^(?=.*\{\{).*:[^{}/@]+@/.test(input.connection?.proxy ?? ""))
+		throw new Error(`${key}.connection.proxy has a placeholder, so its password must be one too`);
 	const badName = input.headers?.findIndex(({ name }) => !isToken(name)) ?? -1;
 	if (badName >= 0) throw new Error(`${key}.headers[${badName}].name must be one word, such as X-Api-Key`);
-	return mapLeaves(input, ({ value, field }) => (field.file ? pathFrom(folder, String(value)) : value));
+	return mapLeaves(input, ({ value, field, path }) =>
+		field.file ? pathAt(`${key}.${path}`, String(value), folder) : value,
+	);
 }
 
 /** A broken `{{NAME}}`, or the way that other programs write a variable. Either would be sent in place of the credential. */
-const MISTYPED = /\{\{|\$\{[\w:-]+\}|(^| )(\$[A-Z][A-Z\d_]+|%[A-Z][A-Z\d_]+%|\{[A-Z][A-Z\d_]+\})$/;
+const MISTYPED = /\{\{|\$\{[^}]+\}|(^| )(\$[A-Z][A-Z\d_]+|\$env:\w+|\$\(.+\)|%[A-Z][A-Z\d_]+%|\{[A-Z][A-Z\d_]+\})$/;
 const hasMistypedPlaceholder = (text: string) => MISTYPED.test(text.replace(/\\\{\{|\{\{\w+\}\}/g, "x"));
 
 function secretNamesIn(key: string, input: HttpInput): string[] {

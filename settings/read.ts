@@ -1,21 +1,16 @@
 import { isUtf8 } from "node:buffer";
 import { dirname } from "node:path";
 import { getNodeValue, type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
-import {
-	type Api,
-	DETAIL_LEVELS,
-	type ErrorCode,
-	type Settings,
-	type UserSecret,
-	WRITE_POLICIES,
-} from "../request-types.ts";
-import { isSecretName } from "../support/credentials.ts";
+import { DETAIL_LEVELS, type ErrorCode } from "../request-types.ts";
+import { isSecretName, looksRandom } from "../support/credentials.ts";
 import { Fault, messageOf } from "../support/errors.ts";
 import { readUserFile } from "../support/local-file.ts";
+import { type Api, type Settings, type UserSecret, WRITE_POLICIES } from "../support/settings-types.ts";
+import { readVariable } from "../support/system.ts";
 import { parseProxyUrl } from "../support/url.ts";
 import { NO_SETTINGS } from "./defaults.ts";
 import { apiOf } from "./read-api.ts";
-import { flagAt, HOSTS_FORM, hostsAt, objectAt, pathFrom, pathsAt, textAt, wordAt } from "./values.ts";
+import { flagAt, HOSTS_FORM, hostsAt, objectAt, pathAt, pathsAt, textAt, wordAt } from "./values.ts";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 const KEYS = [
@@ -58,7 +53,9 @@ export function readSettings(path: string): Settings {
 		code = "HTTP_UNSUPPORTED_CAPABILITY";
 		const entries = Object.entries(file.apis === undefined ? {} : objectAt("apis", file.apis));
 		const apis = entries.map(([name, entry]) => apiOf(name, entry, folder, own));
-		return { ...common, apis, secrets: withApis(own, apis) };
+		const secrets = withApis(own, apis);
+		secrets.forEach(refusePastedToken);
+		return { ...common, apis, secrets };
 	} catch (error) {
 		throw new Fault(code, `no call is made until the user mends ${path}: ${messageOf(error)}`);
 	}
@@ -101,7 +98,7 @@ function secretOf(name: string, entry: unknown, folder: string): UserSecret {
 	for (const field of ["command", "env", "file"] as const) {
 		if (source[field] === undefined) continue;
 		const text = textAt(`${key}.${field}`, source[field]);
-		secret[field] = field === "file" ? pathFrom(folder, text) : text;
+		secret[field] = field === "file" ? pathAt(`${key}.file`, text, folder) : text;
 	}
 	if (!secret.command === !(secret.env || secret.file)) throw new Error(`${key} needs one of command, env and file`);
 	return secret;
@@ -115,4 +112,13 @@ function withApis(own: UserSecret[], apis: Api[]): UserSecret[] {
 		...secret,
 		apis: apis.filter((api) => namesOf(api).includes(secret.name)),
 	}));
+}
+
+/** A token in place of its variable's name, as in `{{ghp_…}}`, would be quoted to the model as a variable that is not set. */
+function refusePastedToken({ name, env, file, apis: [api] }: UserSecret): void {
+	// A long name may well have a digit or two, as Auth0ManagementApiToken has.
+	const isLikeToken = (text: string) => /[a-z\d]{30}/i.test(text) || (looksRandom(text) && /(\d.*){3}/.test(text));
+	if (!env || file || !/[a-z]/.test(env) || !isLikeToken(env) || readVariable(env) !== undefined) return;
+	const key = name !== env ? `secrets.${name}.env` : api ? `a placeholder of apis.${api.name}` : "a secret's env";
+	throw new Error(`${key} looks like a credential, and must be the name of a variable that is set`);
 }

@@ -1,14 +1,20 @@
 // The kinds of value that the settings hold. Each reader throws with the key and the right form.
 import { homedir } from "node:os";
 import { resolve } from "node:path";
-import type { HostRule } from "../request-types.ts";
 import { messageOf } from "../support/errors.ts";
 import { parseHostRules } from "../support/host-rules.ts";
+import type { HostRule } from "../support/settings-types.ts";
 
 export const HOSTS_FORM = 'a list of hosts, such as ["api.example.com", ".example.org", "localhost:3000"]';
 
 /** People write this file, and they expect ~ to work. */
-export const pathFrom = (folder: string, typed: string) => resolve(folder, typed.replace(/^~(?=$|[/\\])/, homedir));
+const pathFrom = (folder: string, typed: string) => resolve(folder, typed.replace(/^~(?=$|[/\\])/, homedir));
+
+/** A later error would quote the path, so a key that was pasted in its place is refused here. */
+export function pathAt(key: string, typed: string, folder: string): string {
+	if (/-----BEGIN|[\r\n]/.test(typed)) throw new Error(`${key} must be the path of a file, and not its contents`);
+	return pathFrom(folder, typed);
+}
 
 export function pathsAt(key: string, value: unknown, folder: string): string[] {
 	const entries = [value].flat();

@@ -1,7 +1,8 @@
 // What the settings say of one write. It is judged by where it goes, whichever session or token it has.
-import type { Api, Settings, WritePolicy, WriteRule } from "../request-types.ts";
+
 import { isSameFile } from "../support/file-names.ts";
 import { hasDotSegment, READINGS, type Reading, restOf } from "../support/paths.ts";
+import type { Api, Settings, WritePolicy, WriteRule } from "../support/settings-types.ts";
 import { bareHost, isLoopback, portOf } from "../support/url.ts";
 
 /** A place that a request names or reaches. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { FileLock } from "../request-types.ts";
+import type { FileLock } from "./host-types.ts";
 import { unlessAborted } from "./time.ts";
 
 /** A lock that is free is granted well within this. */

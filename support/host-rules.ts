@@ -1,6 +1,6 @@
 import { isIP } from "node:net";
 import { domainToASCII } from "node:url";
-import type { HostRule } from "../request-types.ts";
+import type { HostRule } from "./settings-types.ts";
 import { bareHost, portOf } from "./url.ts";
 
 export const MAX_PORT = 65_535;

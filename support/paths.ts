@@ -1,7 +1,7 @@
 // Which URLs are under an API's base. Servers disagree on what a path means, so each question is put to every reading.
 import { unescape as percentDecode } from "node:querystring";
-import type { Api } from "../request-types.ts";
 import type { RequestUrl } from "./hop.ts";
+import type { Api } from "./settings-types.ts";
 
 /** Splits a path into its segments, as one kind of server would. */
 export type Reading = (path: string) => string[];

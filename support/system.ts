@@ -1,5 +1,5 @@
 // How the systems differ, apart from their files, which are in file-names.ts.
-import type { Shell } from "../request-types.ts";
+import type { Shell } from "./host-types.ts";
 
 /** Windows ignores the case of an environment variable's name. */
 export const isSameVariable = (one: string, other: string, system: NodeJS.Platform = process.platform) =>

@@ -49,6 +49,9 @@ export function withQuery(url: RequestUrl, query: Pair[]): RequestUrl {
 	return { site: url.site, path: url.path + added, href: url.href + added };
 }
 
+export const parametersIn = (target: string): Pair[] =>
+	[...new URLSearchParams(/\?([^#]*)/.exec(target)?.[1])].map(([name, value]) => ({ name, value }));
+
 /** Servlets put their session id after a semicolon, so that goes too. */
 export const withoutQuery = (url: string) => url.replace(/([?#]|;\w+=).*/s, "");
 

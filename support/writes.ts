@@ -2,6 +2,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import type { Pair } from "../request-types.ts";
 import type { BodySource, Hop } from "./hop.ts";
+import { parametersIn } from "./url.ts";
 
 export const OVERRIDE_HEADER = /^x[-_](http[-_]method([-_]override)?|method[-_]override)$/i;
 
@@ -17,14 +18,11 @@ export function methodsNamed(method: string, headers: Pair[], parameters: Pair[]
 	return [...new Set([method, ...named.filter(Boolean)])];
 }
 
-export const parametersIn = (target: string): Pair[] =>
-	[...new URLSearchParams(/\?([^#]*)/.exec(target)?.[1]?.replaceAll(";", "&"))].map(([name, value]) => ({
-		name,
-		value,
-	}));
+/** Some servers also end a parameter at a semicolon, so a guard must do the same. */
+export const possibleParametersIn = (target: string) => parametersIn(target.replaceAll(";", "&"));
 
 export const methodsOf = ({ method, headers, url, requestTarget, body }: Hop) =>
-	methodsNamed(method, headers, [...parametersIn(requestTarget ?? url.path), ...overridesIn(body)]);
+	methodsNamed(method, headers, [...possibleParametersIn(requestTarget ?? url.path), ...overridesIn(body)]);
 
 const IN_BODY = [
 	/(?:^|&)(?:_|%5f)method=([^&]{0,40})/gi,
@@ -47,7 +45,7 @@ export const isWrite = (hop: Hop) => !methodsOf(hop).every(isReadMethod);
 
 /** The methods of a call that has no hop yet. Its URL may hold placeholders. */
 export const methodsOfCall = (method: string, { url, requestTarget, headers = [], query = [] }: CallParts) =>
-	methodsNamed(method, headers, [...parametersIn(requestTarget ?? url), ...query]);
+	methodsNamed(method, headers, [...possibleParametersIn(requestTarget ?? url), ...query]);
 
 export const isReadCall = (method: string, call: CallParts) => methodsOfCall(method, call).every(isReadMethod);
 

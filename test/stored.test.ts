@@ -374,7 +374,7 @@ describe("of release 0.4", () => {
 		test("let the MCP server read a file in allowPaths", async () => {
 			const mcp = await connectMcpForTest();
 			writeFileSync(mcp.settings, stored("0.4", "pi-http.json"));
-			const path = join(mcp.settings, "../shared/id.txt");
+			const path = join(dirname(mcp.settings), "shared", "id.txt");
 			mkdirSync(dirname(path));
 			writeFileSync(path, "seven");
 			await mcp.ask({ url: shop.url, body: { type: "file", path } });

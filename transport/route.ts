@@ -1,9 +1,9 @@
 import { isIP } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
-import type { HostRule } from "../request-types.ts";
 import { basicCredential, isNamed } from "../support/headers.ts";
 import type { Hop, WireHeader } from "../support/hop.ts";
 import { applies, coversSite } from "../support/host-rules.ts";
+import type { HostRule } from "../support/settings-types.ts";
 import { bareHost, hasCredentials, isHttp, isLocalhostName, parseProxyUrl, portOf } from "../support/url.ts";
 import { type Exemption, isExempt } from "./no-proxy.ts";
 import type { TlsPlan } from "./tls-context.ts";

@@ -6,7 +6,7 @@ import type { View } from "./view.ts";
 interface Entry {
 	isAsked(response: NonNullable<HttpInput["response"]>): boolean;
 	/** A view reads and checks its own fields. */
-	load(): Promise<(input: HttpInput, issues: Issues) => View | undefined>;
+	load(): Promise<(input: HttpInput, issues: Issues, showsAll: boolean) => View | undefined>;
 }
 
 const VIEWS: Record<(typeof VIEW_NAMES)[number], Entry> = {
@@ -26,11 +26,12 @@ const askedIn = ({ response = {} }: HttpInput) =>
 
 export const asksForView = (input: HttpInput) => askedIn(input).length > 0;
 
-export async function chooseViews(input: HttpInput, issues: Issues): Promise<View[]> {
+/** `showsAll` is for an output that goes to a file or a pipe, and so need not be short enough for a model. */
+export async function chooseViews(input: HttpInput, issues: Issues, showsAll: boolean): Promise<View[]> {
 	const mode = input.response?.mode;
 	const views: View[] = [];
 	for (const { load } of askedIn(input)) {
-		const view = (await load())(input, issues);
+		const view = (await load())(input, issues, showsAll);
 		if (!view) continue;
 		if (mode === "base64" || mode === "discard")
 			issues.add(`response.${view.field}`, `cannot be given with mode "${mode}"`);

@@ -42,7 +42,8 @@ export async function gateBodies(
 	const { source, output, failure, errors } = viewed;
 	// The file that was read still holds the value that has now been captured from it.
 	if (captured && opened) await files().replace(opened, (await redact(source)).saved);
-	if (mode === "discard" && !captureError && !errors) return report;
+	if (mode === "discard" && !captureError)
+		return errors ? withOnly({ errors: gateNotes(source, viewed, secrecy).errors }) : report;
 
 	const shown = download?.saved ? output : (await redact(output)).shown;
 	const notes = gateNotes(shown, viewed, secrecy);

@@ -1,8 +1,9 @@
 // The questions that the user is asked, with their secrets hidden.
-import type { Question } from "../../request-types.ts";
+
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Need } from "../../settings/permission.ts";
 import type { Hop, HopRecord } from "../../support/hop.ts";
+import type { Question } from "../../support/host-types.ts";
 import { clip, jsonEscape, unicodeEscape } from "../../support/text.ts";
 import { methodsOf } from "../../support/writes.ts";
 import { describeRequest } from "../describe.ts";

@@ -1,10 +1,11 @@
 // A call in one of the user's APIs. The API's fields are the user's, so the call can add to them and cannot change them.
 import type { HttpInput } from "../../input/schema.ts";
-import type { Api, Pair } from "../../request-types.ts";
+import type { Pair } from "../../request-types.ts";
 import type { ApiUse } from "../../secrets/api-secrets.ts";
 import { isNamed } from "../../support/headers.ts";
 import type { Issues } from "../../support/issues.ts";
-import { parametersIn } from "../../support/writes.ts";
+import type { Api } from "../../support/settings-types.ts";
+import { possibleParametersIn } from "../../support/writes.ts";
 
 /** What the API adds to each hop that is under its base. */
 export interface ApiPlan {
@@ -80,9 +81,17 @@ function refuseChanges(
 			refuse(`headers[${index}]`, `${header.name} `);
 		if (header.keep) refuse(`headers[${index}].keep`);
 	});
+	if (secretHeaders.some((header) => isNamed(header, "cookie")))
+		for (const field of ["value", "file"] as const) if (own.cookies?.[field]) refuse(`cookies.${field}`);
 	for (const [path, pairs] of [
-		["url", parametersIn(url)],
+		["url", possibleParametersIn(url)],
 		["query", query],
 	] as const)
 		for (const pair of pairs) if (secretQuery.some(isSameName(pair))) refuse(path, `the parameter ${pair.name} `);
+}
+
+/** A call in an API has no `tls` of its own, so the model cannot mend a fault in one of its files. */
+export function blameSettingsForTls({ name }: Api, issues: Issues): void {
+	for (const issue of issues.list.filter(({ path }) => path.startsWith("tls.")))
+		issue.message += `; this is apis.${name}.${issue.path} in the settings, so ask the user`;
 }

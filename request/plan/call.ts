@@ -19,7 +19,7 @@ import { checkFilter } from "../../views/jq/filter.ts";
 import type { CallContext } from "../context.ts";
 import type { RedirectPolicy } from "../steps/redirect.ts";
 import type { Repeater } from "../steps/repeat.ts";
-import { type ApiPlan, planApi } from "./api.ts";
+import { type ApiPlan, blameSettingsForTls, planApi } from "./api.ts";
 import { planConnection } from "./connection.ts";
 import { mayUseFiles } from "./files.ts";
 import { planHeaders } from "./headers.ts";
@@ -89,6 +89,7 @@ export async function planCall(own: HttpInput, planner: Planner, issues: Issues)
 		issues,
 	);
 	const routing = planConnection(input, planner, issues);
+	if (api) blameSettingsForTls(api.api, issues);
 	const common = await planCommon(input, planner, issues);
 	const repeat =
 		(input.poll ?? input.pages) && (await loadRepeat()).planRepeat(input, routing.connectTimeoutMs, issues);

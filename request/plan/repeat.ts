@@ -2,6 +2,7 @@ import { captureRequestsOf, type HttpInput, methodOf } from "../../input/schema.
 import { orUndefined } from "../../support/errors.ts";
 import { type Issues, MAX_TIMER_MS } from "../../support/issues.ts";
 import { isJsonObject, parseLosslessly } from "../../support/json.ts";
+import { methodsOfCall } from "../../support/writes.ts";
 import { walkPages } from "../steps/pages.ts";
 import { pollUntil } from "../steps/poll.ts";
 import type { Repeater } from "../steps/repeat.ts";
@@ -13,9 +14,9 @@ const MAX_PAGES = 1000;
 export function planRepeat(input: HttpInput, connectTimeoutMs: number, issues: Issues): Repeater | undefined {
 	const { poll, pages, download, body, response = {} } = input;
 	const method = methodOf(input);
-	const isRead = method === "GET" || method === "HEAD";
 	if (poll) {
-		if (!isRead) issues.add("poll", `repeats only GET and HEAD, since a ${method} could take effect each time`);
+		const other = methodsOfCall(method, input).find((each) => each !== "GET" && each !== "HEAD");
+		if (other) issues.add("poll", `repeats only GET and HEAD, since a ${other} could take effect each time`);
 		if (download) issues.add("download", "cannot be given with poll; put the download in chain");
 		if (pages) issues.add("pages", "cannot be given with poll; make two calls");
 		issues.checkRange("poll.everyMs", poll.everyMs, SHORTEST_PAUSE_MS, MAX_TIMER_MS);

@@ -17,7 +17,7 @@ export const savesOutput = (input: HttpInput) => asksForView(input) || input.pag
 export async function planResponse(
 	input: HttpInput,
 	method: string,
-	{ cwd, settings }: CallContext,
+	{ cwd, settings, isRaw }: CallContext,
 	hasSecrets: boolean,
 	issues: Issues,
 ): Promise<ResponsePlan> {
@@ -36,7 +36,7 @@ export async function planResponse(
 		issues.add("response.charset", 'must be a charset that browsers know, such as "utf-8", "windows-1252" or "gbk"');
 	if (charset !== undefined && (mode === "base64" || mode === "discard"))
 		issues.add("response.charset", `cannot be given with mode "${mode}"`);
-	const views = await chooseViews(input, issues);
+	const views = await chooseViews(input, issues, isRaw === true || input.download !== undefined);
 	if (maxEvents !== undefined && mode === "markdown")
 		issues.add("response.maxEvents", 'cannot be given with mode "markdown": events come as text');
 	const mustRedact = hasSecrets || captureRequestsOf(input).length > 0;

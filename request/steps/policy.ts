@@ -1,9 +1,9 @@
-import type { Question } from "../../request-types.ts";
 import { Redactor } from "../../secrets/redactor.ts";
 import { ASK_THE_USER, type Denial, type Intent, type Need, permissionFor } from "../../settings/permission.ts";
 import type { Deadline } from "../../support/deadline.ts";
 import { Fault } from "../../support/errors.ts";
 import type { Hop, HopRecord } from "../../support/hop.ts";
+import type { Question } from "../../support/host-types.ts";
 import { unlessAborted } from "../../support/time.ts";
 import { methodsOf } from "../../support/writes.ts";
 import { insecureQuestion, writeQuestion } from "../gate/question.ts";

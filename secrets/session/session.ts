@@ -1,7 +1,7 @@
 import type { HttpInput } from "../../input/schema.ts";
-import type { Api } from "../../request-types.ts";
 import { Fault, messageOf } from "../../support/errors.ts";
 import { isUnderBase, urlIn } from "../../support/paths.ts";
+import type { Api } from "../../support/settings-types.ts";
 import { isPathUrl, urlOf } from "../../support/url.ts";
 import type { SessionFile, SessionState } from "../session-file.ts";
 import type { Store } from "../store.ts";
@@ -16,6 +16,15 @@ function usable(stored: SessionState | undefined, api: Api | undefined): Session
 		: { origin, input: {}, cookies: [], logins: [], isOfApi: true };
 }
 
+interface Parts {
+	name?: string;
+	api?: Api;
+	state?: SessionState;
+	file?: SessionFile;
+	/** All of the user's APIs, since a name that is unknown may be meant as one of them. */
+	apis?: Api[];
+}
+
 /**
  * A session as one job sees it. It is read once, and from then on holds only the job's own changes, so that another
  * process cannot change its user halfway. Each change is also made to the file, if it has one.
@@ -27,7 +36,10 @@ export class Session {
 	#state: SessionState | undefined;
 	readonly #file: SessionFile | undefined;
 
-	constructor({ name, api, state, file }: { name?: string; api?: Api; state?: SessionState; file?: SessionFile } = {}) {
+	readonly #apis: Api[];
+
+	constructor({ name, api, state, file, apis = [] }: Parts = {}) {
+		this.#apis = apis;
 		this.name = name;
 		this.api = api;
 		this.#state = state;
@@ -42,12 +54,12 @@ export class Session {
 			throw new Error(
 				`${name} is one of the user's APIs, and this project has an older session of that name; ask the user to run /http clean ${name}, or pi-http clean ${name}`,
 			);
-		return new Session({ name, api, file, state: usable(stored, api) });
+		return new Session({ name, api, apis, file, state: usable(stored, api) });
 	}
 
 	/** A copy whose changes are not stored. */
 	inMemory(): Session {
-		return new Session({ name: this.name, api: this.api, state: this.#state });
+		return new Session({ name: this.name, api: this.api, apis: this.#apis, state: this.#state });
 	}
 
 	/** Nothing until its first call has got a response. */
@@ -57,8 +69,12 @@ export class Session {
 
 	/** Gives the call with all that the session adds. Throws with the reason if the call cannot use it. */
 	applyTo(given: HttpInput): HttpInput {
-		if (!this.#state && isPathUrl(given.url))
-			throw new Error(`${this.#label} does not exist yet; its first call needs a whole URL`);
+		if (!this.#state && isPathUrl(given.url)) {
+			const names = this.#apis.map(({ name }) => name).join(", ");
+			throw new Error(
+				`${this.#label} does not exist yet; its first call needs a whole URL${names && `. The user's APIs are ${names}`}`,
+			);
+		}
 		return withKeptInput(
 			{ ...given, url: this.urlOf(given.url), ...(this.name && { session: this.name }) },
 			this.#state,

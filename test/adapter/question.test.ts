@@ -246,3 +246,26 @@ describe("always", () => {
 		await refusal(inShop("/a", DELETE), answering("always"));
 	});
 });
+
+describe("beyond its URL and its body, the question", () => {
+	test.each([
+		["a row", { url: "/{{item}}", each: ["a", TOKEN] }],
+		["an override", { headers: pairs(["X-HTTP-Method", TOKEN]) }],
+		["the hop before", { url: `/${TOKEN}${goTo("/admin", 307)}` }],
+	])("hides a secret in %s", async (_place, fields) => {
+		await startShop();
+		expect(await questionFor(inShop("/a", { ...DELETE, ...fields }))).not.toMatch(/of-the-shop/i);
+	});
+
+	test("shows the target that goes in the URL's place", async () => {
+		useSettings({ writes: "ask" });
+		const { url } = await startServer();
+		expect(await questionFor({ url: `${url}/a`, requestTarget: "/admin", ...DELETE })).toContain(`${url}/admin`);
+	});
+
+	test("lets no run of spaces push text out of sight", async () => {
+		await startShop();
+		const body = { type: "text", text: `keep${" ".repeat(500)}drop` };
+		expect(await questionFor(inShop("/a", { body }))).toContain("keep drop");
+	});
+});

@@ -103,6 +103,12 @@ describe("the result", () => {
 		expect(await shown({ url, tls: trustCa() })).not.toContain("unverified");
 	});
 
+	test("whose expect did not hold says so, and is not drawn as a success", async () => {
+		const { url } = await startServer(reply('{"ok":false}', "application/json"));
+		expect(await shown({ url, expect: ".ok" })).toMatch(/^<error>200 OK.*\nexpect did not hold\n/);
+		expect(await shown({ url, expect: ".ok == false" })).toMatch(/^<success>200 OK.*\n\{/);
+	});
+
 	test("shows where a download or a large body went", async () => {
 		const { url } = await startServer(reply(userList(1000)));
 		expect(await shown({ url, download: { path: "out" } })).toContain(`saved ${cwd}/out`);

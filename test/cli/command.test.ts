@@ -4,9 +4,10 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, test, vi } from "vitest";
-import { closedPortUrl, echoingAuth, reply, serve, startServer } from "../../test-server.ts";
+import { closedPortUrl, echoingAuth, redirecting, reply, serve, startServer } from "../../test-server.ts";
+import { logged, logPath } from "../support/apis.ts";
 import { COMMAND, commandEnvironment, spawnCommand, startCommand } from "../support/command.ts";
-import { call, cwd, files, read, sha256, useSettings, utf16, write } from "../support/harness.ts";
+import { call, cwd, files, pairs, RESULTS, read, sha256, useSettings, utf16, write } from "../support/harness.ts";
 import { ROOT, runCommand } from "../support/pi.ts";
 import { userList } from "../support/samples.ts";
 import { scratchFolder } from "../support/scratch.ts";
@@ -159,6 +160,12 @@ describe("--raw", () => {
 		expect(stdout).toBe('Ada "L"\n[9007199254740993]\n');
 	});
 
+	test("prints every line that find matches", async () => {
+		const url = await serve("a line\n".repeat(15_000));
+		const { stdout } = await raw({ url, response: { find: "line", context: 0 } });
+		expect(stdout.trim().split("\n")).toHaveLength(15_000);
+	});
+
 	test("says when maxBytes has cut an output", async () => {
 		const { stdout, stderr } = await raw({ url: await serve(users), response: { jq: ".[].name", maxBytes: 4 } });
 		expect([stdout, JSON.parse(stderr).body.captureTruncated]).toEqual(['"Ada', true]);
@@ -241,6 +248,16 @@ describe("the project's commands", () => {
 		expect(await run("status")).toMatchObject({ stdout: expect.stringMatching(/app.*shop.test/s), exitCode: 0 });
 	});
 
+	test("status names a variable that is not set", async () => {
+		useSettings({ apis: { shop: { url: "https://shop.test", auth: { type: "bearer", token: "{{SHOP_TOKEN}}" } } } });
+		expect((await run("status")).stdout).toContain("SHOP_TOKEN is not set");
+	});
+
+	test("status says where the settings would be", async () => {
+		const { stdout } = await run("status", { env: { PI_CODING_AGENT_DIR: cwd } });
+		expect(stdout).toContain(`${join(cwd, "pi-http.json")} does not exist`);
+	});
+
 	test("status exits with 2 if the settings are faulty", async () => {
 		useSettings({ writes: "never" });
 		expect(await run("status")).toMatchObject({ stdout: expect.stringContaining("writes must"), exitCode: 2 });
@@ -275,6 +292,24 @@ describe("the options", () => {
 			expect([stdout, exitCode, server.connections]).toEqual([expect.stringContaining("--read-only"), 2, 0]);
 		},
 	);
+
+	test.each([{ method: "DELETE" }, { download: { path: "out" } }])(
+		"--read-only makes a comment of the curl line for %j",
+		async (fields) => {
+			const { stdout } = await run(["--read-only", "--curl", { url: "https://shop.test", ...fields }]);
+			expect(stdout).toMatch(/^(#.*\n)*# Call 1 is denied by --read-only.*\n(#.*\n)+$/);
+		},
+	);
+
+	test.each([
+		["pi-http.json", (path) => ({ download: { path, overwrite: true } })],
+		["pi-http.json", (path) => ({ body: { type: "file", path } })],
+		["pi-http.log.jsonl", (path) => ({ download: { path, overwrite: true } })],
+	])("--settings does not open Pi's %s to a call", async (name, fieldsFor) => {
+		const args = { url: await serve("{}"), ...fieldsFor(join(useSettings({}), name)) };
+		const { stdout } = await run(["--settings", write("own.json", "{}"), args]);
+		expect(stdout).toContain("is never");
+	});
 
 	test("--project gives the files and the sessions, which Pi shares", async () => {
 		const server = await startServer();
@@ -368,4 +403,63 @@ test("on a Node that is too old, the command says so", async () => {
 test("the command works where it cannot keep a cache", async () => {
 	const env = { XDG_CACHE_HOME: join(cwd, write("a-file", "")) };
 	expect(await run("--version", { env })).toMatchObject({ stderr: "", exitCode: 0 });
+});
+
+describe("under --read-only", () => {
+	const readOnly = (args) => run(["--read-only", args]);
+
+	test.each([
+		[{ writes: "allow" }, { method: "POST" }],
+		[{ allow: ["POST /items"] }, { method: "POST" }],
+		[{ writes: "allow" }, { url: "/items?_method=DELETE" }],
+	])("an API with %j does not get %j", async (api, fields) => {
+		const server = await startServer();
+		useSettings({ apis: { shop: { url: server.url, ...api } } });
+		const { stdout } = await readOnly({ url: "/items", session: "shop", ...fields });
+		expect([stdout, server.connections]).toEqual([expect.stringContaining("--read-only"), 0]);
+	});
+
+	test("a large body is still saved", async () => {
+		const { stdout } = await readOnly(await serve(userList(2000)));
+		expect(read(JSON.parse(stdout).body.path)).toBe(userList(2000));
+	});
+
+	test("a read and a refused write are still logged", async () => {
+		const url = await serve("ok");
+		for (const method of ["GET", "DELETE"]) await readOnly({ url, method });
+		expect(logged()).toMatchObject([
+			{ via: "command", status: 200 },
+			{ method: "DELETE", sent: false },
+		]);
+	});
+});
+
+test.each(["pi-http.json", "pi-http.log.jsonl"])(
+	"the command, which may write anywhere else, does not write %s",
+	async (name) => {
+		const download = { path: logPath(name), overwrite: true };
+		expect(await run({ url: await serve("{}"), download })).toMatchObject({
+			stdout: expect.stringContaining("is never written"),
+			exitCode: 2,
+		});
+	},
+);
+
+test.each([
+	["an expect that does not hold", reply("1"), { expect: ". == 2" }, 1],
+	["a 404 that was expected", reply("", {}, 404), { expect: "$status == 404" }, 0],
+	["a POST that a 301 made a GET", redirecting, { method: "POST", query: pairs(["status", "301"], ["to", "/new"]) }, 1],
+])("the exit code tells of %s", async (_name, handler, fields, exitCode) => {
+	expect(await run({ url: (await startServer(handler)).url, ...fields })).toMatchObject({ exitCode });
+});
+
+test("--raw prints a page's Markdown whole", async () => {
+	const url = await serve("<p>word</p>".repeat(15_000), "text/html");
+	expect((await run(["--raw", { url, response: { mode: "markdown" } }])).stdout.match(/^word$/gm).length).toBe(15_000);
+});
+
+test("clean with no name removes every session", async () => {
+	for (const session of ["one", "other"]) await call({ url: await serve("ok"), session });
+	await run("clean");
+	expect(files(RESULTS).filter((name) => name.startsWith("http-"))).toEqual([]);
 });

@@ -320,3 +320,19 @@ describe("files", () => {
 		expect(site.requests.map(({ headers }) => headers.cookie)).toEqual([undefined, "pi=1", "pi=1; mcp=1"]);
 	});
 });
+
+test("the server's tool lists the user's APIs", async () => {
+	const settings = join(
+		cwd,
+		write("own.json", JSON.stringify({ apis: { books: { url: "https://books.test/v1", writes: "deny" } } })),
+	);
+	const { client } = await connectMcpForTest({ flags: ["--settings", settings] });
+	expect((await client.listTools()).tools[0].description).toContain("books https://books.test/v1 (read-only)");
+});
+
+test("the server does not write its log for a call, even in a folder that allowPaths opens", async () => {
+	const { ask, settings, useSettings } = await connectMcpForTest();
+	useSettings({ allowPaths: ["."] });
+	const download = { path: join(settings, "../pi-http.log.jsonl"), overwrite: true };
+	expect((await ask({ url: (await startServer()).url, download })).error.message).toContain("never written");
+});

@@ -9,7 +9,7 @@ import { KEY, keySecret } from "../support/fields.ts";
 import { newGate } from "../support/gates.ts";
 import { call, cwd, failure, httpCommand, pairs, refusal, textOf, useSettings } from "../support/harness.ts";
 import { scratchFolder } from "../support/scratch.ts";
-import { modeOf, symlink } from "../support/system.ts";
+import { modeOf, needs, symlink } from "../support/system.ts";
 
 const DELETE = { method: "DELETE" };
 const OLDER = "pi-http.log.1.jsonl";
@@ -245,4 +245,33 @@ describe("no call", () => {
 			expect((await refusal({ url: other.url, ...fieldsFor(logPath(name)) }, options)).message).toMatch(cause);
 		});
 	});
+});
+
+describe("the log has a refused write", () => {
+	const refused = () => logged().filter(({ sent }) => sent === false);
+
+	test("that a redirect led to", async () => {
+		const [other, shop] = [await startServer(redirecting), await startShop({ writes: "deny" })];
+		await failure({ url: other.url + goTo(`${shop.url}/v1/items`, 307), ...DELETE });
+		expect(refused()).toMatchObject([{ url: `${shop.url}/v1/items`, error: "HTTP_REDIRECT_DISALLOWED" }]);
+	});
+
+	test("that stopped its chain before the first call", async () => {
+		const shop = await startShop({ writes: "deny" });
+		await refusal(inShop("/list", { chain: [{ url: "/items", ...DELETE }] }));
+		expect(refused()).toMatchObject([{ method: "DELETE", url: `${shop.url}/v1/items` }]);
+	});
+});
+
+test("the log keeps every line of two processes that append at the same moments", async () => {
+	needs("atomicAppends");
+	const waiting = [];
+	const { url } = await startServer((_request, response) => {
+		if (waiting.push(response) === 2) for (const each of waiting.splice(0)) each.end();
+	});
+	const each = Array.from({ length: 40 }, (_, row) => `${row}`);
+	const send = (name) =>
+		startCommand([JSON.stringify({ url: `${url}/${name}{{item}}`, each, ...DELETE })], { cwd }).ended;
+	await Promise.all(["a", "b"].map(send));
+	expect([logged().length, new Set(logged().map(({ id }) => id)).size]).toEqual([160, 80]);
 });

@@ -485,3 +485,17 @@ test("a row that downloads gives up on a rate limit that never ends", async () =
 	const { results } = await call({ url: server.url, each: ["a"], download: { path: "{{item}}" } });
 	expect(results[0]).toMatchObject({ status: 503, attempts: 3 });
 });
+
+describe("an each of null", () => {
+	test.each([
+		["the URL", () => ({ url: `${api.url}/{{item}}` })],
+		["a field", () => ({ url: api.url, body: { type: "json", value: { name: "{{item.name}}" } } })],
+	])("is refused if {{item}} is in %s", async (_, fieldsOf) => {
+		expect((await refusal({ ...fieldsOf(), each: null })).message).toContain("each: is null");
+	});
+
+	test("is filler beside a template", async () => {
+		await call({ url: api.url, body: { type: "text", text: "Hi {{item.name}}" }, each: null });
+		expect(`${api.requests[0].body}`).toBe("Hi {{item.name}}");
+	});
+});

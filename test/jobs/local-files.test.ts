@@ -24,6 +24,11 @@ describe("a chain reads", () => {
 		expect(api.paths()).toEqual(["/a", "/b"]);
 	});
 
+	test("the lines of a text file whose filter is only a dot", async () => {
+		await call({ ...forEachOf(write("list.txt", "a\nb\n")), response: { jq: "." } });
+		expect(api.paths()).toEqual(["/a", "/b"]);
+	});
+
 	test("the files of a folder, without hidden ones and links", async () => {
 		for (const name of ["b", "a/c", ".env", ".git/config"]) write(`site/${name}`, "x");
 		symlink("b", join(cwd, "site/link"));
@@ -387,4 +392,29 @@ test("a filter that fails on each line of a large file says so once, and makes n
 	write("rows.jsonl", '{"id":1}\n'.repeat(1000));
 	const { body } = await call({ url: "file://rows.jsonl", response: { jq: ".[0]" } });
 	expect([body.jqError.match(/Cannot index/g).length, body.path, files()]).toEqual([1, "rows.jsonl", ["rows.jsonl"]]);
+});
+
+test("a JSON file in mode text is a string in a JSON body", async () => {
+	const text = '{\n  "name": "shop"\n}\n';
+	const chain = [{ url: api.url, body: { type: "json", value: { content: "{{1}}" } } }];
+	await call({ url: `file://${write("package.json", text)}`, response: { mode: "text" }, chain });
+	expect(JSON.parse(api.requests[0].body)).toEqual({ content: text });
+});
+
+test("JSON in mode text loses its final newline in a URL", async () => {
+	const chain = [{ url: `${api.url}/{{1}}` }];
+	await call({ url: `file://${write("id.json", "42\n")}`, response: { mode: "text" }, chain });
+	expect(api.paths()).toEqual(["/42"]);
+});
+
+test("the value of an each in mode text is a list of strings", async () => {
+	const chain = [{ url: api.url, body: { type: "json", value: { all: "{{1}}" } } }];
+	await call({ url: "file://{{item}}", each: [write("a.json", "[1]")], response: { mode: "text" }, chain });
+	expect(JSON.parse(api.requests[0].body)).toEqual({ all: ["[1]"] });
+});
+
+test("a text that has become an item loses its final newline in a URL", async () => {
+	const chain = [{ url: `${api.url}/{{item}}`, each: ["{{1}}"] }];
+	await call({ url: "file://{{item}}", each: [write("id.txt", "42\n")], chain });
+	expect(api.paths()).toEqual(["/42"]);
 });

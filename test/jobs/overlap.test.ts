@@ -154,3 +154,12 @@ describe("a 401", () => {
 		expect([notSent, api.requests.length]).toEqual([1, 1]);
 	});
 });
+
+test.each([
+	["auth", wrongPassword],
+	["cookie", {}],
+])("a session's stale %s stops the reads of an each at the first 401", async (kind, fields) => {
+	if (kind === "cookie") api.routes["/login"] = replyJson({}, { "set-cookie": "sid=1" });
+	await call({ url: `${api.url}/login`, session: "app", ...fields });
+	expect((await call({ url: "/401?n={{item}}", session: "app", each: ITEMS })).notSent).toBe(9);
+});

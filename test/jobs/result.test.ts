@@ -1,8 +1,8 @@
 // What a job shows of its replies, and of all that it left undone.
 import { beforeEach, describe, expect, test } from "vitest";
-import { reply, replyJson } from "../../test-server.ts";
+import { reply, replyJson, serveJson } from "../../test-server.ts";
 import { startApi } from "../support/gates.ts";
-import { call, files, outcomes, pairs, read, write } from "../support/harness.ts";
+import { call, files, outcomes, output, pairs, read, write } from "../support/harness.ts";
 
 const numbers = (count) => Array.from({ length: count }, (_, index) => `n${index}`);
 const padding = (bytes) => ({ query: pairs(["pad", `${bytes}`]) });
@@ -16,6 +16,47 @@ beforeEach(async () => {
 });
 
 const over = (each, more) => ({ url: `${api.url}/{{item}}`, each, ...more });
+
+describe("rows whose filter gives nothing", () => {
+	const onlyFirst = { response: { jq: 'select(.path == "/n0") | .path' } };
+	const itemsIn = ({ results }) => results.map(({ item }) => item);
+
+	test("are listed if there are at most ten", async () => {
+		expect(itemsIn(await call(over(numbers(11), onlyFirst)))).toEqual(numbers(11));
+	});
+
+	test("are counted past that", async () => {
+		expect(await call(over(numbers(12), onlyFirst))).toEqual({
+			results: [expect.objectContaining({ item: "n0", body: { json: "/n0" } })],
+			notice: "rows whose jq gave nothing are not listed: 11 with status 200",
+		});
+	});
+
+	test("are all in resultFile if they are writes", async () => {
+		const { resultFile } = await call(over(numbers(12), { method: "POST", ...onlyFirst }));
+		expect(itemsIn(JSON.parse(read(resultFile.path)))).toEqual(numbers(12));
+	});
+
+	test("are all given to a script", async () => {
+		expect(itemsIn((await output(over(numbers(12), onlyFirst))).structuredContent)).toEqual(numbers(12));
+	});
+
+	test("are listed if they have failed", async () => {
+		const url = `${await serveJson({}, {}, 404)}/{{item}}`;
+		const result = await call({ url, each: numbers(12), response: { jq: "select($status == 200)" } });
+		expect(itemsIn(result)).toEqual(numbers(12));
+	});
+
+	test("are listed if they show a header", async () => {
+		const result = await call(over(numbers(12), { response: { jq: "empty", headers: ["date"] } }));
+		expect(itemsIn(result)).toEqual(numbers(12));
+	});
+
+	test("are listed with more details", async () => {
+		const result = await call(over(numbers(12), { response: { jq: "empty", details: "compact" } }));
+		expect(itemsIn(result)).toEqual(numbers(12));
+	});
+});
 
 describe("the replies to writes with no filter", () => {
 	const post = (bytes, more) => ({ method: "POST", ...padding(bytes), ...more });

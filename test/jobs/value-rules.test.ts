@@ -1,7 +1,7 @@
 // The type of a value and of an item, and how each is written in a body or a URL.
 import { join } from "node:path";
 import { beforeEach, describe, expect, test, vi } from "vitest";
-import { iterates } from "../../jobs/filter-form.ts";
+import { iterates } from "../../jobs/filter-outputs.ts";
 import { reply, replyJson } from "../../test-server.ts";
 import { keySecret } from "../support/fields.ts";
 import { startApi } from "../support/gates.ts";
@@ -261,18 +261,309 @@ describe("in a URL", () => {
 		["{{1}}", '@uri "\\(.[0])" # as one segment', undefined],
 		["{{item}}", ".[] | @uri", "{{1}}"],
 		["{{item}}", "map(@uri)", "{{1}}"],
+		["{{1.name}}", "{name: .[0], id: 7} | .name |= @uri", undefined],
+		["{{item.name}}", ".[] | {name: ., id: 7} | .name |= @uri", "{{1}}"],
+		["{{1.name}}", "{name: .[0], id: 7} | .name |= @uri | .id = (.id | @uri)", undefined],
+		["{{1.name}}", "{name: .[0], id: 7, n: 1} | (.id, .name) |= @uri", undefined],
+		["{{1.name}}", "{name: (.[0] | @uri), id: 7}", undefined],
+		["{{1.name}}", "{name: .[0]} | map_values(@uri)", undefined],
+		["{{1.Full Name}}", '{"Full Name": .[0] | @uri, id: 7}', undefined],
+		["{{1.file-name}}", '{"file-name": .[0], id: 7} | ."file-name" |= @uri', undefined],
+		["{{1.repo.name}}", "{repo: {name: .[0]}, id: 7} | .repo.name |= @uri", undefined],
+		["{{item.name}}", "map({name: ., id: 7}) | .[].name |= @uri", "{{1}}"],
+		["{{item.name}}", "{rows: map({name: ., id: 7})} | .rows |= map(.name |= @uri)", "{{1.rows}}"],
+		["{{item.name}}", "{total: 1, rows: [.[] | {name: @uri, id: 7}]}", "{{1.rows}}"],
+		["{{1}}", "first(.[] | @uri)", undefined],
+		["{{item}}", "[limit(3; .[] | @uri)]", "{{1}}"],
+		["{{item[name]}}", ".[0] | @uri", [{ name: "{{1}}" }]],
+		["{{item.0}}", ".[0] | @uri", [{ 0: "{{1}}" }]],
+		["{{item.repo.name}}", ".[0] | @uri", [{ repo: { name: "{{1}}" } }]],
+		["{{1.0.name}}", "[.[] | {name: @uri, id: 7}]", undefined],
+		["{{1[0].name}}", "map({name: @uri, id: 7})", undefined],
+		["{{item.name}}", "map({name: @uri, id: 7})", "{{1}}"],
+		["{{item}}", "{names: map(@uri), id: 7}", "{{1.names}}"],
+		["{{item}}", "{name: (.[0] | @uri), id: 7}", ["{{1.name}}"]],
+		["{{1}}", '"\\(.[0] | ltrimstr("#)") | @uri)"', undefined],
+		["{{1}}", '@uri "\\(.[0] | ltrimstr("\\""))"', undefined],
 	])("%s from %s is escaped once", async (placeholder, jq, each) => {
 		await after(["fix/login"], { url: `/${placeholder}`, query: pairs(["q", placeholder]), each }, jq);
 		expect(targets()).toEqual(["/fix%2Flogin?q=fix%2Flogin"]);
 	});
 
-	test("any other value is text, though it looks escaped", async () => {
-		await after("fix%2Flogin", { url: "/{{1}}" });
+	test("a field that |= @uri escapes for the path leaves the others whole for the body", async () => {
+		const second = { url: "/projects/{{1.project}}", ...asJson({ title: "{{1.title}}", id: "{{1.id}}" }) };
+		await after({ project: "a/b", title: "Fix login", id: 7 }, second, ".project |= @uri");
+		expect([targets(), bodies()]).toEqual([["/projects/a%2Fb"], ['{"title":"Fix login","id":7}']]);
+	});
+
+	test.each([
+		'split("/") | map(@uri) | join("/")',
+		'split("/") | "\\(.[0] | @uri)/\\(.[1] | @uri)"',
+		'split("/") | (.[0] | @uri) + "/" + (.[1] | @uri)',
+	])("a path that %s builds is escaped once", async (jq) => {
+		await after("my notes/a%20b.txt", { url: "/{{1}}" }, jq);
+		expect(targets()).toEqual(["/my%20notes/a%2520b.txt"]);
+	});
+
+	test("a field that the rows of an each escape is escaped once", async () => {
+		api.routes["/value"] = replyJson({ name: "fix/login" });
+		const rows = { url: `${api.url}/{{item}}`, each: ["value"], response: { jq: "{name: (.name | @uri), id}" } };
+		await call({ ...rows, chain: [{ url: "/{{item.name}}", each: "{{1}}" }] });
+		expect(targets()).toEqual(["/fix%2Flogin"]);
+	});
+
+	describe("a value from a filter that escapes only some of its output", () => {
+		const file = { dir: "my notes", name: "a%20b.txt", id: 7, old: { dir: "a%20b" } };
+		const someFields = "{dir: (.dir | @uri), name, id, old}";
+
+		test.each([
+			[someFields, { url: "/{{1.name}}" }],
+			[someFields, { query: pairs(["name", "{{1.name}}"]) }],
+			[someFields, { url: "/{{1.old.dir}}" }],
+			[someFields, { url: "/{{item.name}}", each: "{{1}}" }],
+			[someFields, { url: "/{{item.dir}}", each: "{{1.old}}" }],
+			[someFields, { url: "/{{item}}", each: ["{{1.dir}}/{{1.name}}"] }],
+			["[., {dir: .name}] | .[0].dir |= @uri", { url: "/{{1.1.dir}}" }],
+			['{dir, "dir.name": .name} | .dir |= @uri', { url: "/{{1.dir.name}}" }],
+			["{dir} | map_values(@uri)", { query: pairs(["q", "{{item.file.dir}}"]), each: [{ file: "{{1}}" }] }],
+			["[{dir} | map_values(@uri)]", { query: pairs(["q", "{{item.all.0.dir}}"]), each: [{ all: "{{1}}" }] }],
+			[".dir |= @uri", { url: "/{{1.name}}" }],
+			[".dir |= @uri | .dir = .name | .id |= @uri", { url: "/{{1.dir}}" }],
+			['.name + "/" + (.dir | @uri)', { url: "/{{1}}" }],
+			['"\\(.name)/\\(.dir | @uri)"', { url: "/{{1}}" }],
+			['[.name, (.dir | @uri)] | join("/")', { url: "/{{1}}" }],
+			[".name as $name | [.dir, .id] | map(@uri) | join($name)", { url: "/{{1}}" }],
+			["if .id then .name else .dir | @uri end", { url: "/{{1}}" }],
+			["[.name] | sort_by(@uri)", { url: "/{{1.0}}" }],
+		])("%s, is refused in %j", async (jq, second) => {
+			expect(JSON.stringify(await after(file, second, jq))).toContain("may be escaped already");
+			expect(used()).toEqual([]);
+		});
+
+		test("is sent if it has no escape", async () => {
+			await after(file, { url: "/{{1.id}}" }, someFields);
+			expect(targets()).toEqual(["/7"]);
+		});
+
+		test("is escaped once in an item that joins it to a plain value", async () => {
+			const second = { url: "/{{item}}", query: pairs(["q", "{{item}}"]), each: ["{{1.dir}}/{{1.id}}"] };
+			await after(file, second, someFields);
+			expect(targets()).toEqual(["/my%20notes/7?q=my%20notes%2F7"]);
+		});
+
+		test.each([
+			[someFields, "%{{1.name}}%"],
+			[".name | @uri", "%{{1}}%"],
+			['"%\\(.name | @uri)%"', "{{1}}"],
+		])("%s does not turn a typed %% into an escape in %s", async (jq, item) => {
+			const second = { query: pairs(["like", "{{item}}"]), each: [item] };
+			expect(JSON.stringify(await after({ ...file, name: "ada" }, second, jq))).toContain("may be escaped");
+		});
+
+		test("is refused if a placeholder brought a % into it", async () => {
+			api.routes["/value"] = replyJson(file);
+			const second = { url: "/value", response: { jq: '"{{1.name}}/\\(.dir | @uri)"' } };
+			const result = await call({ url: `${api.url}/value`, chain: [second, { url: "/{{2}}" }] });
+			expect(result.results[2].error.message).toContain("may be escaped already");
+		});
+
+		test("goes into a body as it is", async () => {
+			expect(await bodiesAfter(file, asJson("{{1.dir}}"), someFields)).toEqual(['"my%20notes"']);
+		});
+	});
+
+	describe.each([
+		["$prev.name", undefined],
+		["$item.name", "{{1}}"],
+		["$item", ["fix%2Flogin"]],
+	])("an escaped value that %s passes on", (variable, each) => {
+		function passedOn(jq, last = { url: "/{{item.name}}", each: "{{2}}" }) {
+			api.routes["/value"] = replyJson({ name: "fix/login" });
+			const second = { url: "/value", each, response: { jq: `{name: (${jq})}` } };
+			const chain = [second, last];
+			return call({ url: `${api.url}/value`, response: { jq: ".name |= @uri" }, chain });
+		}
+
+		test("is refused", async () => {
+			expect(JSON.stringify(await passedOn(variable))).toContain("may be escaped already");
+			expect(used()).toEqual([]);
+		});
+
+		test.each([
+			{ url: "/{{item.name}}", each: "{{2}}" },
+			{ url: "/find?q={{item.name}}", each: "{{2}}" },
+			{ url: "/{{item}}", each: [each ? "in/{{2.0.name}}" : "in/{{2.name}}"] },
+		])("is refused in %j if @uri escapes it again", async (last) => {
+			expect(JSON.stringify(await passedOn(`${variable} | @uri`, last))).toContain("@urid");
+			expect(used()).toEqual([]);
+		});
+
+		test("is refused if the filter decodes it only elsewhere", async () => {
+			expect(JSON.stringify(await passedOn(`(${variable} | @urid) as $label | ${variable}`))).toContain(
+				"may be escaped",
+			);
+			expect(used()).toEqual([]);
+		});
+
+		test.each([
+			["@urid", "/fix/login"],
+			["@urid | @uri", "/fix%2Flogin"],
+		])("is sent after %s", async (decoding, target) => {
+			await passedOn(`${variable} | ${decoding}`);
+			expect(targets()).toEqual([target]);
+		});
+	});
+
+	test("a link that a filter passes on arrives whole as a parameter, once it is escaped again", async () => {
+		const rows = { url: `${api.url}/value`, each: ["https://shop.example/a%20b"], response: { jq: "$item | @uri" } };
+		api.routes["/value"] = replyJson({});
+		await call({ ...rows, chain: [{ url: "/check?url={{item}}", each: "{{1}}" }] });
+		expect(targets()).toEqual(["/check?url=https%3A%2F%2Fshop.example%2Fa%2520b"]);
+	});
+
+	test.each([
+		['"{{item}}/\\(.name | @uri)"', "/{{item}}"],
+		['{dir: "{{item}}", name: (.name | @uri)}', "/{{item.dir}}"],
+	])("a %% that a later row brings into %s is not taken for an escape", async (jq, url) => {
+		api.routes["/value"] = replyJson({ name: "notes" });
+		const rows = { url: `${api.url}/value`, each: ["plain", "a%20b"], response: { jq } };
+		expect(JSON.stringify(await call({ ...rows, chain: [{ url, each: "{{1}}" }] }))).toContain("may be escaped");
+		expect(targets().join()).not.toContain("a%20b");
+	});
+
+	test("a typed field of an item is text beside an escaped one", async () => {
+		const second = { url: "/{{item.project}}?label={{item.label}}", each: [{ project: "{{1}}", label: "C++" }] };
+		await after("tools/cli", second, "@uri");
+		expect(targets()).toEqual(["/tools%2Fcli?label=C%2B%2B"]);
+	});
+
+	test.each([
+		["/{{item}}", "{{1}}/issues?state=open"],
+		["/{{item.to}}", { to: "{{1}}/issues?state=open" }],
+		["/{{item.to.path}}", { to: { path: "{{1}}/issues?state=open" } }],
+	])("%s refuses the syntax that the item %j adds, though its value needed no escape", async (url, item) => {
+		expect(JSON.stringify(await after("ada", { url, each: [item] }, "@uri"))).toContain("syntax of a URL");
+		expect(used()).toEqual([]);
+	});
+
+	test("a row whose 404 was expected leaves the other rows' escapes alone", async () => {
+		api.routes["/a%2Fb"] = replyJson({ name: "fix/login" });
+		api.routes["/c%2Fd"] = (_request, response) => response.writeHead(404).end();
+		const response = { jq: "{from: $item, name: (.name | @uri)}" };
+		const rows = { url: `${api.url}/{{item}}`, each: ["c%2Fd", "a%2Fb"], expect: "true", response };
+		await call({ ...rows, chain: [{ url: "/{{item.name}}", each: "{{1}}" }] });
+		expect(targets().at(-1)).toBe("/fix%2Flogin");
+	});
+
+	test("a link that an item builds around an escaped value is refused as a parameter", async () => {
+		const result = await after("a/b", { url: "/login?next={{item}}", each: ["/files/{{1}}"] }, "@uri");
+		expect(JSON.stringify(result)).toContain("syntax of a URL");
+	});
+
+	test("a filter that reads an escaped value may escape another", async () => {
+		api.routes["/value"] = replyJson({ name: "a/b" });
+		const rows = { url: `${api.url}/value`, each: ["c%2Fd"], response: { jq: "select(.name != $item).name | @uri" } };
+		await call({ ...rows, chain: [{ url: "/{{item}}", each: "{{1}}" }] });
+		expect(targets()).toEqual(["/a%2Fb"]);
+	});
+
+	test.each([
+		{ each: ["fix%2Flogin"], response: { jq: "{from: ($item | @urid), name}" } },
+		{ each: ["main"], response: { jq: "{from: $item, name}" } },
+		{ each: ["fix%2Flogin"], expect: ".name != $item" },
+		{ each: ["fix%2Flogin"], expect: '.name != $item and .name != "{{item}}"', response: { jq: "{name}" } },
+	])("a reply's text stays text after %j, which passes on no escape", async (fields) => {
+		api.routes["/value"] = replyJson({ name: "a%20b" });
+		const rows = { url: `${api.url}/value`, headers: pairs(["X-Branch", "{{item}}"]), ...fields };
+		await call({ ...rows, chain: [{ url: "/{{item.name}}", each: "{{1}}" }] });
+		expect(targets()).toEqual(["/a%2520b"]);
+	});
+
+	describe.each([
+		['"/find?q=\\(@uri)"', "/find?q=a%2Fb"],
+		['"/find?q=" + @uri', "/find?q=a%2Fb"],
+		['"/files/" + @uri', "/files/a%2Fb"],
+	])("the link %s", (jq, link) => {
+		const asParameter = { url: "/login?next={{1}}" };
+
+		test("may be the whole URL", async () => {
+			await after("a/b", { url: "{{1}}" }, jq);
+			expect(targets()).toEqual([link]);
+		});
+
+		test("is refused as a parameter", async () => {
+			expect(await refusalAfter("a/b", asParameter, jq)).toContain("syntax of a URL");
+		});
+
+		test("arrives whole as a parameter, once | @uri is added", async () => {
+			await after("a/b", asParameter, `${jq} | @uri`);
+			expect(new URL(targets()[0], api.url).searchParams.get("next")).toBe(link);
+		});
+	});
+
+	test.each([
+		["/login?next={{1}}", '"https://shop.example/\\(@uri)"'],
+		["/v1/{{1}}", '"find?q=\\(@uri)"'],
+		["/files/{{1}}", '"\\(@uri)?raw"'],
+		["/issues?label={{1}}", '[., "bug"] | map(@uri) | join("&label=")'],
+		["/find?q=repo:{{1}}", '"\\(@uri)+is:open"'],
+	])("%s refuses the syntax that %s adds", async (url, jq) => {
+		expect(await refusalAfter("a b", { url }, jq)).toContain("syntax of a URL");
+	});
+
+	test("syntax that a filter adds is refused even if the value needed no escape", async () => {
+		expect(await refusalAfter("README.md", { url: "/{{1}}" }, '"\\(@uri)?ref=main"')).toContain("syntax of a URL");
+	});
+
+	test("a typed escape stays in an item that also holds a value", async () => {
+		await after(7, { url: "/{{item}}", each: ["fix%2Flogin/{{1}}"] });
+		expect(targets()).toEqual(["/fix%2Flogin/7"]);
+	});
+
+	test("a typed escape is refused in an item whose value has a % of its own", async () => {
+		const result = await after("a%20b", { url: "/{{item}}", each: ["fix%2Flogin/{{1}}"] });
+		expect(JSON.stringify(result)).toContain("may be escaped already");
+	});
+
+	test("a value's own % is text in an item that has no escape", async () => {
+		await after("a%20b", { url: "/{{item}}", each: ["in/{{1}}"] });
+		expect(targets()).toEqual(["/in/a%2520b"]);
+	});
+
+	test("a + that a filter adds to a path is text", async () => {
+		await after("a b", { url: "/{{1}}" }, '"\\(@uri)+1"');
+		expect(targets()).toEqual(["/a%20b%2B1"]);
+	});
+
+	test.each(["/find?{{1}}", "/find?n=1&{{1}}&m=2"])("a name=value pair is refused in %s", async (url) => {
+		expect(await refusalAfter("state=open", { url })).toContain("name=value pair");
+	});
+
+	test.each([
+		["a=b", { url: "/find?q={{1}}" }, "/find?q=a%3Db"],
+		["a=b", { url: "/find?{{1}}=1" }, "/find?a%3Db=1"],
+		["a=b", { url: "/find", query: pairs(["q", "R&{{1}}"]) }, "/find?q=R%26a%3Db"],
+		["YQ==", { url: "/find?{{1}}" }, "/find?YQ%3D%3D"],
+	])("the = of %s is text in %j", async (value, second, target) => {
+		await after(value, second);
+		expect(targets()).toEqual([target]);
+	});
+
+	test.each([
+		[undefined, "fix%2Flogin"],
+		["@urid", "fix%252Flogin"],
+		['."@uri"', { "@uri": "fix%2Flogin" }],
+		['select(. != "bob@uri.example")', "fix%2Flogin"],
+	])("any other value, as from %s, is text, though it looks escaped", async (jq, value) => {
+		await after(value, { url: "/{{1}}" }, jq);
 		expect(targets()).toEqual(["/fix%252Flogin"]);
 	});
 
-	test("@uri does not let a value climb", async () => {
-		expect(await refusalAfter("../admin", { url: "/users/{{1}}" }, "@uri")).toContain("..");
+	test.each([
+		["@uri", "/users/{{1}}"],
+		['"/users/\\(@uri)"', "{{1}}"],
+	])("%s does not let a value climb in %s", async (jq, url) => {
+		expect(await refusalAfter("../admin", { url }, jq)).toContain("..");
 	});
 
 	test.each(["%2e%2e%2fprivate.txt", "a%2f..%2f..%2fprivate.txt", "\t../private.txt", "%2eenv"])(
@@ -436,4 +727,29 @@ describe("a secret's placeholder in a typed item", () => {
 		await call(setting(typed, declaring));
 		expect(JSON.parse(bodies()[1])).toEqual({ password });
 	});
+});
+
+test.each([
+	["json", '{"a":"{{key}}"}', "application/json"],
+	["form", "a={{key}}", "application/x-www-form-urlencoded"],
+])("a secret that would break a text body labelled %s is refused", async (ownType, text, type) => {
+	vi.stubEnv("PI_HTTP_KEY", 'R&D "password"');
+	expect((await refusal({ url: api.url, secrets: keySecret, ...asText(text, type) })).message).toContain(
+		`type "${ownType}"`,
+	);
+});
+
+test("a file of JSON Lines with one record is a list of one", async () => {
+	await call({ url: `file://${write("a.jsonl", '{"a":1}\n')}`, chain: [{ url: api.url, ...asJson("{{1}}") }] });
+	expect(bodies()).toEqual(['[{"a":1}]']);
+});
+
+test.each([
+	[["a"], ".[0]", "[1]"],
+	[["a", "b"], ".[]", "[1,2,1,2]"],
+	[["a", "b"], ".", "[[1,2],[1,2]]"],
+])("the value of the rows %j with the filter %s is %s", async (each, jq, value) => {
+	api.routes["/value"] = replyJson([1, 2]);
+	await call({ url: `${api.url}/value`, each, response: { jq }, chain: [{ url: "/use", ...asJson("{{1}}") }] });
+	expect(bodies()).toEqual([value]);
 });

@@ -165,6 +165,7 @@ test("shows its attempt while it runs", async () => {
 
 test.each([
 	[{ method: "POST" }, "poll", /only GET and HEAD/],
+	[{ query: [{ name: "_method", value: "DELETE" }] }, "poll", /DELETE/],
 	[{ body: { type: "text", text: "x" } }, "poll", /POST/],
 	[{ pages: { max: 2 } }, "pages", /poll/],
 	[{ poll: { until: '.state = "a=b"' } }, "poll.until", /==/],

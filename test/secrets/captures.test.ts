@@ -950,3 +950,21 @@ describe("a capture from a saved body, in a session that the call names,", () =>
 		);
 	});
 });
+
+test("a call that captures in mode text shows no value when its filter fails", async () => {
+	const { logIn } = await startSite();
+	const { body } = await logIn(capturing(), { response: { mode: "text", jq: ".[0]" } });
+	expect([body.jqError, JSON.stringify(body).includes(REFRESH)]).toEqual([expect.any(String), false]);
+});
+
+test("a withheld reply is saved whole, whatever maxBytes says", async () => {
+	const { logIn } = await startSite();
+	const { body } = await logIn(capturing(".wrong"), { response: { maxBytes: 10 } });
+	expect(read(body.path)).toBe(JSON.stringify({ token: TOKEN, refresh: REFRESH, n: 1 }));
+});
+
+test("a capture that starts the URL is refused if several origins have one of its name", async () => {
+	const target = await startServer();
+	for (const path of ["/a", "/b"]) await (await startSite(target.url + path)).logIn(capturing(".token", "next"));
+	expect((await refusal({ url: "{{next}}", secrets: [{ name: "next" }] })).message).toContain('"from"');
+});

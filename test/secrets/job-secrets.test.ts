@@ -350,3 +350,126 @@ test.each([
 	expect(await visible({ url: "file://creds.json", chain: [{ url: server.url, body }] })).not.toContain("h0rse");
 	expect(`${server.requests[0].body}`).toContain("c0rrect-h0rse");
 });
+
+test.each([
+	[".data | keys", false],
+	[".data[0]", true],
+])("a large reply to a GET with the filter %s is saved: %s", async (jq, isSaved) => {
+	await call({ url: await serveJson({ data: { password: PASSWORD, notes: "x ".repeat(30_000) } }), response: { jq } });
+	expect(savedTexts().some((text) => text.includes(PASSWORD))).toBe(isSaved);
+});
+
+describe("by the name that it is sent under, a value", () => {
+	async function isShownAfter(fields) {
+		return (await visible({ url: await loginUrl(), chain: [{ url: await serve("ok"), ...fields }] })).includes(TOKEN);
+	}
+
+	test.each([
+		...["X-Access-Key", "X-Functions-Key", "X-Client-Secret", "X-Auth", "X-Homepage-Token"].map((name) => [
+			name,
+			false,
+		]),
+		...["X-Pagination-Token", "X-Sync-Token", "X-Idempotency-Token"].map((name) => [name, true]),
+	])("in the header %s is shown: %s", async (name, isShown) => {
+		expect(await isShownAfter({ headers: pairs([name, "{{1.access_token}}"]) })).toBe(isShown);
+	});
+
+	test.each(["new_password", "passwd", "apiKey", "refresh_token"])("in the field %s is hidden", async (name) => {
+		expect(await isShownAfter({ body: { type: "json", value: { [name]: "{{1.access_token}}" } } })).toBe(false);
+	});
+});
+
+test("a login's reply is withheld in mode text too, if a later call sends its token", async () => {
+	const chain = [{ url: await serve("ok"), auth: bearer("{{1}}") }];
+	expect(await visible({ url: await serve(PASSWORD), response: { mode: "text" }, chain })).not.toContain(PASSWORD);
+});
+
+test("a secret that a later call captures is hidden in an earlier item", async () => {
+	const chain = [{ url: await serveJson({ token: TOKEN }), secrets: capturing() }];
+	expect(await visible({ url: await serve("ok"), each: [TOKEN], chain })).not.toContain(TOKEN);
+});
+
+describe("a secret that a later call captures", () => {
+	async function afterReceipt(json, headers) {
+		const url = await serveJson({ ...json, rest: "x ".repeat(200) }, headers, 201);
+		return call({ url, method: "POST", chain: [{ url: await serveJson({ token: TOKEN }), secrets: capturing() }] });
+	}
+
+	test("is hidden in the headers of a reply that is shown by its size", async () => {
+		const [{ headers, body }] = (await afterReceipt({}, { location: `/keys/${TOKEN}` })).results;
+		expect([headers, Object.keys(body)]).toEqual([pairs(["location", "/keys/{{token}}"]), ["bytes"]]);
+	});
+
+	test("is counted among what the resultFile hides", async () => {
+		const { resultFile } = await afterReceipt({ key: TOKEN });
+		const { body } = await call({ url: `file://${resultFile.path}`, response: { jq: ".results | length" } });
+		expect(body).toMatchObject({ redactions: 1, notice: expect.stringContaining("hidden") });
+	});
+});
+
+test("a plain secret does not rename a field of a job's results", async () => {
+	const { results } = await call({ url: await serve("ok"), ...withKey("status"), chain: [{ url: "/" }] });
+	expect(results.map(({ status }) => status)).toEqual([200, 200]);
+});
+
+test("the raw output of a row hides the plain password of a later row", async () => {
+	const passwords = [..."abcdefghijkl"].map((letter) => `sunshine${letter}`);
+	const rows = { url: await serve(passwords.at(-1)), each: ["{{1}}"], auth: basic("ada", "{{item}}") };
+	const job = { url: `file://${write("passwords.json", JSON.stringify(passwords))}`, chain: [rows] };
+	const { stdout } = await startCommand(["--raw", JSON.stringify(job)], { cwd }).ended;
+	expect(stdout.trim().split("\n")).toEqual(passwords.map(() => "{{item}}"));
+});
+
+test("a secret in an item is hidden before the item is shortened", async () => {
+	const each = [`${".".repeat(290)}${PASSWORD}${".".repeat(100)}`];
+	const { results } = await call({ url: await serve("ok"), ...withKey(PASSWORD), each });
+	expect(results[0].item).toMatch(/^\.{290}\{\{API_/);
+});
+
+test("a refused login is shown, though a later call was to send its token", async () => {
+	const chain = [{ url: "/me", auth: bearer("{{1.access_token}}") }];
+	const { results } = await call({ url: await serveJson({ error: "locked" }, {}, 401), chain });
+	expect(results[0].body.json).toEqual({ error: "locked" });
+});
+
+test("a credential that a filter picks for a later call is not saved", async () => {
+	const chain = [{ url: await serve("ok"), auth: bearer("{{1}}") }];
+	const { results } = await call({ url: await loginUrl(), response: { jq: ".access_token" }, chain });
+	expect([results[1].status, savedTexts()]).toEqual([200, []]);
+});
+
+test.each([{ mode: "text" }, { jq: "." }])(
+	"a login's other credentials are withheld under %j, if a later call sends its token",
+	async (response) => {
+		const api = await startServer();
+		const chain = [{ url: api.url, auth: bearer("{{1.access_token}}") }];
+		expect(await visible({ url: await loginUrl(), response, chain })).not.toContain(REFRESH);
+		expect(api.requests[0].headers.authorization).toBe(`Bearer ${TOKEN}`);
+	},
+);
+
+test("a file that gives a password is not copied when it also holds a known key", async () => {
+	const url = `file://${write("creds.json", JSON.stringify({ key: TOKEN, password: PASSWORD }))}`;
+	const chain = [{ url: await serve("ok"), auth: basic("ada", "{{1.password}}"), ...withKey() }];
+	const { results } = await call({ url, chain });
+	expect([results[1].status, savedTexts()]).toEqual([200, []]);
+});
+
+test.each(["hunter2!", "4f1c9e07b2d84a6f93c5e1d7a0b8f246"])(
+	"a Basic credential that a chain takes from a file has its password %s hidden",
+	async (password) => {
+		const { url } = await startServer(replyJson([password]));
+		const file = write("login.json", JSON.stringify({ auth: btoa(`me:${password}`) }));
+		const chain = [{ url, headers: [{ name: "Authorization", value: "Basic {{1.auth}}" }] }];
+		expect((await call({ url: `file://${file}`, chain })).results[1].body.json).toEqual(["{{1.auth}}"]);
+	},
+);
+
+test.each(["Order:1042", "Order:550e8400-e29b-41d4-a716-446655440000", "gid://shop/Product/7982905098262"])(
+	"the id %s, captured in base64, is left alone in its plain form",
+	async (id) => {
+		const { url } = await startServer(replyJson({ node: btoa(id), id }));
+		const result = await call({ url, secrets: [{ name: "order", capture: ".node" }], response: { jq: ".id" } });
+		expect(result.body.json).toBe(id);
+	},
+);

@@ -407,6 +407,8 @@ describe.each([
 	["a URL's query", `https://shop.example.test/reset?token=${TOKEN}&lang=en`],
 	["a URL's path", `https://shop.example.test/hooks/${TOKEN}`],
 	["a URL's password", `https://ada:${TOKEN}@shop.example.test/`],
+	["a URL's user name", `https://${TOKEN}@shop.example.test/`],
+	["a URL's parameter of any name", `https://shop.example.test/reset?c=${TOKEN}&lang=en`],
 	["a path", `/reset/${TOKEN}`],
 	["a path's query", `/reset?token=${TOKEN}&lang=en`],
 	["a JSON file", JSON.stringify({ type: "service_account", client_secret: TOKEN })],
@@ -778,4 +780,50 @@ test.each(["[.] | @csv", "@sh"])("a password with quotes is hidden after %s", as
 test("a cookie that nearly matches all of a body does not hang the call", async () => {
 	const { url } = await startServer(reply("A".repeat(400_000), { "set-cookie": `sid=${"A".repeat(4000)}x1` }));
 	expect((await call({ url, session })).body.content).toBe("[cookie:sid]");
+});
+
+describe("a credential that is typed", () => {
+	const headers = pairs(["X-Api-Key", "typed-key"], ["Cookie", "sid=typed-id; theme=dark"]);
+
+	test("is not among the request's headers in a diagnostic result", async () => {
+		const { request } = await call({ url: await serve("ok"), headers, response: { details: "diagnostic" } });
+		expect(request.headers).toEqual(
+			expect.arrayContaining(pairs(["X-Api-Key", "[redacted]"], ["Cookie", "[redacted]"])),
+		);
+	});
+
+	test.each([
+		["X-Api-Key", "[hidden]"],
+		["Cookie", "sid=[hidden]; theme=[hidden]"],
+	])("in the header %s is on the screen as %s", async (name, value) => {
+		const { details } = await output({ url: await serve("ok"), headers });
+		expect(details.display.sent.headers).toContainEqual({ name, value });
+	});
+});
+
+test("the screen names the secret that a cookie holds", async () => {
+	const { details } = await output({ url: await serve("ok"), ...sending(TOKEN), cookies: { value: "sid={{s}}" } });
+	expect(details.display.sent.headers).toContainEqual({ name: "Cookie", value: "sid={{s}}" });
+});
+
+test("a password is hidden when a server has trimmed it", async () => {
+	expect((await echoed(" hunter2! ", "[hunter2!]")).content).toBe("[{{s}}]");
+});
+
+test("a password with a quote is hidden in JSON that comes back as base64", async () => {
+	const password = 'open"sesame';
+	const { content } = await echoed(password, btoa(JSON.stringify({ abcd: password })));
+	expect(content).toMatch(new RegExp(`^${btoa('{"abcd":"')}\\{\\{s\\}\\}.{0,4}$`));
+});
+
+test("a long string of captured JSON is hidden by itself, whatever its key", async () => {
+	const url = await captured(JSON.stringify({ grants: [TOKEN] }), `got ${TOKEN}`);
+	expect((await call({ url })).body.content).toBe("got {{s}}");
+});
+
+test("a plain value is hidden inside a word that the request made, after a call that had it as a word", async () => {
+	const { url, port } = await startServer((request, response) => response.end(request.url));
+	const { secrets } = sending("localhost");
+	await call({ url: `http://{{s}}:${port}`, secrets });
+	expect((await call({ url: `${url}/bot{{s}}`, secrets })).body.content).toBe("/bot{{s}}");
 });

@@ -6,7 +6,7 @@ import { describe, expect, test, vi } from "vitest";
 import { Redactor } from "../../secrets/redactor.ts";
 import { closedPortUrl, redirecting, reply, startProxy, startServer, via } from "../../test-server.ts";
 import { ca, clientIdentity } from "../support/certificates.ts";
-import { bearer } from "../support/fields.ts";
+import { bearer, remote } from "../support/fields.ts";
 import {
 	call,
 	cwd,
@@ -530,5 +530,37 @@ describe.each([
 	test("goes ahead when the user says yes", async () => {
 		const { args, ui } = await asking(true);
 		expect([(await call(args, { ui })).status, ui.confirm.mock.calls.length]).toEqual([200, 1]);
+	});
+});
+
+test("the question about insecure hides a secret in the host's name", async () => {
+	const server = await startServer(undefined, { tls: true });
+	const ui = { confirm: vi.fn(async () => false) };
+	const args = { ...remote(server, `${VALUE}.test`), url: `https://{{s}}.test:${server.port}`, secrets: declare() };
+	await failure(args, { ui });
+	expect(ui.confirm.mock.calls[0][1]).toContain(`reach {{s}}.test:${server.port} without`);
+});
+
+describe("a value that is too short to hide", () => {
+	const login = (url, name) => ({
+		url,
+		body: { type: "json", value: { username: `{{${name}}}` } },
+		secrets: [{ name, env: "SHORT", file: ".env" }],
+	});
+
+	test.each(["HELPDESK_USER", "PGUSER", "userId"])("is sent and shown under the name %s", async (name) => {
+		const { url } = await startServer(({ body }, response) => response.end(body));
+		write(".env", "SHORT=ada");
+		expect((await call(login(url, name))).body.json).toEqual({ username: "ada" });
+	});
+
+	test("is refused under any other name, with the remedy", async () => {
+		write(".env", "SHORT=ada");
+		expect((await refusal(login(await closedPortUrl(), "CVV"))).message).toMatch(/under 4.*ends in user/);
+	});
+
+	test("is refused under any name if it is empty", async () => {
+		write(".env", "SHORT=");
+		expect((await refusal(login(await closedPortUrl(), "user"))).message).toContain("under 4");
 	});
 });

@@ -173,6 +173,14 @@ describe("of a job's resultFile", () => {
 		const result = await call({ url: await serveJson({ ...receipt, token }), ...rows, chain: [login] });
 		await expectRefusal(sendingOn(result, ".results[0].results[0].body.json"), /holds \{\{token\}\}/);
 	});
+
+	test("the stand-in for a later call's capture from a header is refused", async () => {
+		const token = "made-up-Xq7Lw2Rb4Tn6";
+		const secrets = [{ name: "token", capture: '$headers["x-token"]' }];
+		const login = { url: await serve("ok", { "x-token": token }), secrets };
+		const result = await call({ url: await serveJson({ ...receipt, token }), ...rows, chain: [login] });
+		await expectRefusal(sendingOn(result, ".results[0].results[0].body.json"), /holds \{\{token\}\}/);
+	});
 });
 
 describe("of a body that 0.3 or 0.4 saved, with no list of its stand-ins,", () => {
@@ -253,3 +261,35 @@ test.each(["API_TOKEN", "env:API_TOKEN", "input:token", "API_TOKEN:-"].map((insi
 		expect((await refusal({ url: store.url, ...withKey })).message).toContain("the client did not expand");
 	},
 );
+
+test.each([
+	["a path", () => ({ url: `${store.url}/{{API_KEY}}` })],
+	["a cookie", () => ({ cookies: { value: "sid={{API_KEY}}" } })],
+	["a form", () => ({ body: { type: "form", entries: pairs(["key", "{{API_KEY}}"]) } })],
+	[
+		"a part",
+		() => ({ body: { type: "multipart", parts: [{ name: "a", content: { type: "text", value: "{{API_KEY}}" } }] } }),
+	],
+	["a filter", () => ({ response: { jq: '. == "{{API_KEY}}"' } })],
+])("a variable that is not declared is refused in %s", async (_place, fields) => {
+	expect((await refusal({ url: store.url, ...fields() })).message).toContain("is not declared");
+});
+
+test.each(["{env:API_TOKEN}", "$API_KEY", "%API_KEY%"])("the unexpanded reference %s is not sent", async (value) => {
+	vi.stubEnv("API_KEY", value);
+	expect((await refusal({ url: store.url, ...withKey })).message).toContain("the client did not expand");
+});
+
+test("a saved body with a stand-in is not sent as base64", async () => {
+	const secrets = [{ name: "file", file: saved.slice("file://".length), encoding: "base64" }];
+	expect((await refusal({ ...putText("{{file}}"), secrets })).message).toContain("hidden");
+});
+
+test("a variable's name between spaces is not sent as text", async () => {
+	expect((await refusal(putText("{{ API_KEY }}"))).message).toContain("is not filled in");
+});
+
+test("an undeclared key of .env is not sent as text when its line cannot be read", async () => {
+	write(".env", "DB_PASSWORD=abc#def");
+	await expectRefusal(putText("pw={{DB_PASSWORD}}"), /is not declared/);
+});

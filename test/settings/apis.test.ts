@@ -1,7 +1,7 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { echoingAuth, named, redirecting, replyJson, startServer } from "../../test-server.ts";
+import { echoingAuth, named, redirecting, reply, replyJson, serve, serveJson, startServer } from "../../test-server.ts";
 import { arrivals, authorizations, goTo, inShop, startShop, TOKEN } from "../support/apis.ts";
 import { ca, clientIdentity } from "../support/certificates.ts";
 import { bearer, capturing } from "../support/fields.ts";
@@ -127,6 +127,16 @@ describe("an API", () => {
 	});
 });
 
+test("a name that is nearly an API's gets the names of the APIs", async () => {
+	await startShop();
+	expect((await refusal({ url: "/items", session: "Shop" })).message).toContain("The user's APIs are shop");
+});
+
+test("a CA file of an API that is missing is named as the user's setting", async () => {
+	await startShop({ tls: { caFile: "gone.pem" } }, { tls: true });
+	expect((await refusal(inShop("/items"))).message).toMatch(/gone.pem does not exist.*apis.shop.tls.caFile/);
+});
+
 describe("an API's secret", () => {
 	test("is the settings' secret of that name, before the variable", async () => {
 		needs("secretCommands");
@@ -157,6 +167,8 @@ describe("an API's secret", () => {
 		["written out in the query", { auth: undefined, query: pairs(["api_key", TOKEN]) }],
 		["written out under a name that says nothing", { auth: undefined, query: pairs(["appid", KEY]) }],
 		["written out in such a header", { auth: undefined, headers: pairs(["AccessKey", KEY]) }],
+		["written out under a name that starts like an id's", { auth: undefined, headers: pairs(["X-OrgKey", KEY]) }],
+		["written out under an option's name", { auth: undefined, headers: pairs(["X-Project-Key", TOKEN]) }],
 		["as a password", { auth: { type: "basic", username: "me", password: "{{SHOP_TOKEN}}" } }],
 		["in a header and the query", WITH_KEYS],
 	])("given %s is never shown or stored", async (_, fields) => {
@@ -167,6 +179,96 @@ describe("an API's secret", () => {
 		const all = shown + readTree(cwd, /\/http-/) + readTree(shop.folder, /\.jsonl$/);
 		expect(shown).toContain("/v1/items");
 		expect(all).not.toMatch(new RegExp(`${TOKEN}|${KEY}|${btoa(`me:${TOKEN}`)}`));
+	});
+
+	describe("that has not been used yet", () => {
+		const inFile = () => ({ secrets: { SHOP_TOKEN: { file: join(cwd, write(".token", KEY)) } } });
+		const client = { tokenUrl: "https://id.test/token", clientId: "me", clientSecret: "{{SHOP_TOKEN}}" };
+		const withOAuth = (fields) => () => startShop({ auth: undefined, oauth: { ...client, ...fields } });
+		const basic = pairs(["Authorization", `Basic ${btoa(`me:${KEY}`)}`]);
+
+		test.each([
+			["a variable", () => startShop(), TOKEN, "{{SHOP_TOKEN}}"],
+			["a file", () => startShop({}, { settings: inFile() }), KEY, "{{SHOP_TOKEN}}"],
+			["auth", () => startShop({ auth: bearer(KEY) }), KEY, "[hidden]"],
+			["clientSecret", withOAuth({ clientSecret: KEY }), KEY, "[hidden]"],
+			["params", withOAuth({ params: pairs(["refresh_token", KEY]) }), KEY, "[hidden]"],
+			["tokenUrl", withOAuth({ tokenUrl: `https://id.test/token?key=${KEY}` }), KEY, "[hidden]"],
+			["a proxy's URL", () => startShop({ connection: { proxy: `http://me:${KEY}@proxy.test` } }), KEY, "[hidden]"],
+			["a Basic header", () => startShop({ auth: undefined, headers: basic }), KEY, "[hidden]"],
+		])("and is in %s is hidden in another server's reply", async (_, start, key, shown) => {
+			await start();
+			expect((await call({ url: await serveJson({ key }) })).body.json).toEqual({ key: shown });
+		});
+
+		test("is hidden in a file of the project", async () => {
+			await startShop();
+			const url = `file://${write("config.json", JSON.stringify({ key: TOKEN }))}`;
+			expect((await call({ url })).body.json).toEqual({ key: "{{SHOP_TOKEN}}" });
+		});
+
+		test("and is no token is left alone in another server's reply", async () => {
+			vi.stubEnv("REGION", "eu-west-1");
+			await startShop({ headers: pairs(["X-Region", "{{REGION}}"]) });
+			expect((await call({ url: await serveJson(["eu-west-1"]) })).body.json).toEqual(["eu-west-1"]);
+		});
+
+		test("does not have its command run", async () => {
+			needs("sh");
+			const { folder } = await startShop({}, { settings: { secrets: { SHOP_TOKEN: { command: "echo > ran" } } } });
+			await call({ url: await serveJson({}) });
+			expect(existsSync(join(folder, "ran"))).toBe(false);
+		});
+	});
+
+	test.each([
+		["password", "me:hunter2!", "hunter2!"],
+		["password with spaces and accents", "me:Größe und 9 Pferde", "Größe und 9 Pferde"],
+		["password after an unusual user name", `ada@shop.test/token:${KEY}`, KEY],
+		["key as the user name", `${KEY}:`, KEY],
+	])("in a Basic header has its decoded %s hidden", async (_, pair, secret) => {
+		const headers = pairs(["Authorization", `Basic ${Buffer.from(pair).toString("base64")}`]);
+		await startShop({ auth: undefined, headers }, { handler: replyJson({ secret }) });
+		expect((await call(inShop("/me"))).body.json).toEqual({ secret: "[hidden]" });
+	});
+
+	test("that is a variable in a Basic header has its decoded password hidden", async () => {
+		vi.stubEnv("PAIR", btoa("me:hunter2!"));
+		const headers = pairs(["Authorization", "Basic {{PAIR}}"]);
+		await startShop({ auth: undefined, headers }, { handler: replyJson(["hunter2!"]) });
+		expect((await call(inShop("/me"))).body.json).toEqual(["{{PAIR}}"]);
+	});
+
+	test("is not the password of a Basic header that a call has typed", async () => {
+		const headers = pairs(["Authorization", `Basic ${btoa("user:pass")}`]);
+		expect((await call({ url: await serveJson(["pass"]), headers })).body.json).toEqual(["pass"]);
+	});
+
+	test("may be short and under an option's name", async () => {
+		const key = "Zx81kQp0Lm3aB7cD";
+		await startShop({ headers: pairs(["X-Project-Key", key]) }, { handler: replyJson([key]) });
+		expect((await call(inShop("/me"))).body.json).toEqual(["[hidden]"]);
+	});
+
+	test("that is not set and has a long name leaves other calls alone", async () => {
+		await startShop({ auth: bearer("{{Auth0ManagementApiToken}}") });
+		expect((await call({ url: await serveJson({}) })).status).toBe(200);
+	});
+
+	test.each([
+		["sort_key", "created_at"],
+		["max_tokens", "1000"],
+		["project_key", "WEB2"],
+	])("is not the option %s", async (name, value) => {
+		await startShop({ query: pairs([name, value]) }, { handler: replyJson([value]) });
+		expect((await call(inShop("/me"))).body.json).toEqual([value]);
+	});
+
+	test("may be a variable with a long name", async () => {
+		vi.stubEnv("shopServiceOauth2AccessToken", TOKEN);
+		const shop = await startShop({ auth: bearer("{{shopServiceOauth2AccessToken}}") });
+		await call(inShop("/me"));
+		expect(authorizations(shop)).toEqual([BEARER]);
 	});
 
 	test("is not an id that only looks like a key", async () => {
@@ -362,6 +464,15 @@ describe("a call in an API", () => {
 		expect(error).toMatch(new RegExp(`${field}.*cannot be given in shop`));
 	});
 
+	test.each([
+		["value", () => "sid=another"],
+		["file", () => write("jar", "127.0.0.1\tFALSE\t/\tFALSE\t0\tsid\tanother\n")],
+	])("cannot give cookies.%s if the API's credential is a cookie", async (field, make) => {
+		await startShop({ auth: undefined, headers: pairs(["Cookie", "sid={{SHOP_TOKEN}}"]) });
+		const { message } = await refusal(inShop("/items", { cookies: { [field]: make() } }));
+		expect(message).toContain(`cookies.${field}: cannot be given in shop`);
+	});
+
 	test.each([[{}], [WITH_KEYS]])("goes without its credentials if auth is none", async (fields) => {
 		const shop = await startShop(fields);
 		await call(inShop("/items", { auth: { type: "none" } }));
@@ -421,4 +532,43 @@ describe("what a project stores of an API", () => {
 		await httpCommand("clean shop");
 		expect((await call(inShop("/items"))).status).toBe(200);
 	});
+});
+
+test("an API's token stays hidden in a later call to another server", async () => {
+	await startShop({ auth: bearer(KEY) });
+	await call(inShop("/items"));
+	expect((await call({ url: await serve(`key ${KEY}`) })).body.content).toBe("key [hidden]");
+});
+
+test("an API's secret cookie cannot be replaced by a header", async () => {
+	await startShop({ auth: undefined, headers: pairs(["Cookie", "sid={{SHOP_TOKEN}}"]) });
+	const headers = pairs(["Cookie", "sid=another"]);
+	expect((await refusal(inShop("/items", { headers }))).message).toContain("cannot be given in shop");
+});
+
+test("an API's socket is found from the settings' folder", async () => {
+	needs("unixSockets");
+	const folder = useSettings({ apis: { shop: { url: "http://localhost", connection: { socketPath: "s" } } } });
+	await startServer(undefined, { socketPath: join(folder, "s") });
+	expect((await call(inShop("/items"))).status).toBe(200);
+});
+
+test("an API's wrong credential stops the reads of an each at the first 401", async () => {
+	const shop = await startShop({}, { handler: reply("", {}, 401) });
+	await call(inShop("/{{item}}", { each: [..."abc"] }));
+	expect(arrivals(shop)).toEqual(["GET /v1/a"]);
+});
+
+test("an API's passphrase that is written out is hidden", async () => {
+	const tls = { clientCert: "client.pem", clientKey: "client.key", clientKeyPassphrase: KEY };
+	await startShop({ tls });
+	expect((await call({ url: await serveJson([KEY]) })).body.json).toEqual(["[hidden]"]);
+});
+
+test("the cookies of an API that was removed do not go to a session of its name", async () => {
+	const shop = await startShop();
+	await call(inShop("/a?cookie=sid=1"));
+	useSettings({});
+	await call(inShop(`${shop.url}/v1/b`));
+	expect(shop.requests[1].headers.cookie).toBeUndefined();
 });

@@ -5,6 +5,8 @@ import { pairs, refusal, useSettings } from "../support/harness.ts";
 
 const url = "https://shop.test/v1";
 const oauth = { tokenUrl: "https://id.test/token", clientId: "me", clientSecret: "hidden" };
+const PASTED = "ghp_hidden4f1c9e07b2d84a6f93c5e1d7";
+const PEM = "-----BEGIN PRIVATE KEY-----\nhidden\n-----END PRIVATE KEY-----";
 const shop = (fields) => ({ apis: { shop: { url, ...fields } } });
 const allowing = (rule) => shop({ allow: [rule] });
 
@@ -63,7 +65,7 @@ test.each([
 	[shop({ auth: bearer("{{1.id}}") }), /apis.shop.auth.token has a placeholder that is not like/],
 	[shop({ auth: bearer("{{MY-TOKEN}}") }), /apis.shop.auth.token has a placeholder that is not like/],
 	[shop({ auth: bearer("{{TOKEN}") }), /apis.shop.auth.token has a placeholder that is not like/],
-	...[`$\{TOKEN}`, "$TOKEN", "%TOKEN%", "{TOKEN}"].map((token) => [
+	...[`$\{TOKEN}`, `$\{input:my.key}`, "$env:TOKEN", "$(cat token)", "$TOKEN", "%TOKEN%", "{TOKEN}"].map((token) => [
 		shop({ headers: pairs(["Authorization", `Bearer ${token}`]) }),
 		/apis.shop.headers.* has a placeholder that is not like/,
 	]),
@@ -71,6 +73,13 @@ test.each([
 		shop({ url: "http://shop.test", auth: undefined, query: pairs(["appid", "4f1c9e07b2d84a6f93c5e1d7"]) }),
 		/apis.shop has credentials/,
 	],
+	[shop({ auth: bearer(`{{${PASTED}}}`) }), /a placeholder of apis.shop looks like a credential/],
+	[shop({ oauth: { ...oauth, clientSecret: `{{${PASTED}}}` } }), /a placeholder of apis.shop looks like a credential/],
+	[{ secrets: { GH: { env: PASTED, hosts: ["shop.test"] } } }, /secrets.GH.env looks like a credential/],
+	[shop({ auth: bearer("{{ghp_hiddenAbCdEfGhIjKlMnOpQrStUvWxYzAb}}") }), /looks like a credential/],
+	[shop({ connection: { proxy: "http://{{USER}}:hidden@proxy.test" } }), /proxy .*its password must be one too/],
+	[shop({ tls: { clientKey: PEM } }), /apis.shop.tls.clientKey must be the path of a file/],
+	[{ secrets: { GH: { file: PEM } } }, /secrets.GH.file must be the path of a file/],
 	[shop({ headers: pairs(["X Key", "hidden"]) }), /apis.shop.headers\[0\]/],
 	[shop({ tls: { cafile: "corp.pem" } }), /apis.shop.tls.*cafile/],
 	[shop({ tls: { caFile: "{{CA}}" } }), /apis.shop.tls.caFile takes no placeholder/],

@@ -1,11 +1,12 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
-import { closedPortUrl, echoingAuth, reply, replyJson, startServer } from "../../test-server.ts";
+import { closedPortUrl, echoingAuth, reply, replyJson, serve, startServer } from "../../test-server.ts";
 import { answering, arrivals, authorizations, goTo, inShop, logged, startShop } from "../support/apis.ts";
-import { ca } from "../support/certificates.ts";
+import { ca, clientIdentity } from "../support/certificates.ts";
+import { startCommand } from "../support/command.ts";
 import { newGate } from "../support/gates.ts";
-import { call, cwd, failure, pairs, refusal, together, visible } from "../support/harness.ts";
+import { call, cwd, failure, pairs, refusal, together, visible, write } from "../support/harness.ts";
 import { readTree } from "../support/pi.ts";
 import { needs } from "../support/system.ts";
 import { restartTool } from "../support/tool.ts";
@@ -134,9 +135,9 @@ describe("a token endpoint that fails", () => {
 		expect((await failure(inShop("/items"))).message).toContain(`${url}/token answered 400`);
 	});
 
-	test("cannot show a key of its own query", async () => {
+	test.each(["private-4-me", "my;private-4"])("cannot show the key %s of its own query", async (key) => {
 		const { url } = await startServer((request, response) => response.writeHead(404).end(request.url));
-		await start({ oauth: { tokenUrl: `${url}/token?apikey=private-4-me` } });
+		await start({ oauth: { tokenUrl: `${url}/token?apikey=${key}` } });
 		expect((await failure(inShop("/items"))).message).toContain("apikey=[hidden]");
 	});
 
@@ -253,5 +254,65 @@ describe("the token", () => {
 		const { issuer } = await start();
 		const args = { url: `${issuer.url}/token?s={{s}}`, secrets: [{ name: "s", env: "SHOP_SECRET" }] };
 		expect((await refusal(args)).message).toContain("only for the user's API shop");
+	});
+});
+
+test("the token request still trusts the usual roots when the API has a caFile of its own", async () => {
+	const { shop } = await start({ issuerTls: true, fields: { tls: { caFile: "other.pem" } } });
+	writeFileSync(join(shop.folder, "other.pem"), clientIdentity.cert);
+	const env = { SHOP_SECRET: SECRET, NODE_EXTRA_CA_CERTS: join(cwd, write("roots.pem", ca.cert)) };
+	await startCommand([JSON.stringify(inShop("/items"))], { cwd, env }).ended;
+	expect(authorizations(shop)).toEqual(bearers(1));
+});
+
+test("a new scope gets a token of its own", async () => {
+	const { shop } = await start({ oauth: { scope: "write" } });
+	await call(inShop("/a"));
+	const path = join(shop.folder, "pi-http.json");
+	writeFileSync(path, readFileSync(path, "utf8").replace('"write"', '"read"'));
+	await call(inShop("/b"));
+	expect(authorizations(shop)).toEqual(bearers(1, 2));
+});
+
+test("a redirect out of the base is stopped if its URL has the token", async () => {
+	const [other] = [await startServer(), await start()];
+	await failure(inShop(goTo(`${other.url}/?x=${tokenNumber(1)}`)));
+	expect(other.requests).toEqual([]);
+});
+
+test("a new base gets a token of its own", async () => {
+	const { shop } = await start();
+	await call(inShop("/a"));
+	const path = join(shop.folder, "pi-http.json");
+	writeFileSync(path, readFileSync(path, "utf8").replace("/v1", "/v2"));
+	await call(inShop("/b"));
+	expect(authorizations(shop)).toEqual(bearers(1, 2));
+});
+
+describe("after a 401", () => {
+	const refusing =
+		(gate) =>
+		async ({ url }, response) => {
+			if (url.endsWith("/slow")) await gate.pass();
+			response.writeHead(url.endsWith("/ok") ? 200 : 401).end();
+		};
+
+	test("that comes late, the token that has replaced the refused one stays", async () => {
+		const gate = newGate();
+		const { shop } = await start({ handler: refusing(gate) });
+		const slow = call(inShop("/slow"));
+		await gate.arrived;
+		for (const path of ["/refused", "/ok"]) await call(inShop(path));
+		gate.release();
+		await slow;
+		await call(inShop("/ok"));
+		expect(authorizations(shop)).toEqual(bearers(1, 1, 2, 2));
+	});
+
+	test("a token stays hidden, however often it has been replaced", async () => {
+		const { shop } = await start({ handler: refusing() });
+		for (const path of ["/a", "/b", "/c"]) await call(inShop(path));
+		expect(authorizations(shop)).toEqual(bearers(1, 2, 3));
+		expect((await call({ url: await serve(tokenNumber(1)) })).body.content).toBe("[hidden]");
 	});
 });

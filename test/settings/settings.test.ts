@@ -1,5 +1,5 @@
-import { existsSync, rmSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { chmodSync, existsSync, linkSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { describe, expect, test, vi } from "vitest";
 import { runCommand } from "../../client/secret-command.ts";
 import { settingsAt } from "../../settings/at.ts";
@@ -48,6 +48,20 @@ describe("the file", () => {
 	test("is a fault if its folder is a link that leads nowhere", async () => {
 		symlink(join(cwd, "moved"), join(cwd, "agent"));
 		await expect(settingsAt(join(cwd, "agent", "pi-http.json"))).rejects.toThrow("mends");
+	});
+
+	test("is a fault if its folder may not be entered", async () => {
+		needs("modes");
+		const path = join(cwd, write("agent/pi-http.json", "{}"));
+		await settingsAt(path);
+		const user = process.geteuid();
+		chmodSync(dirname(path), 0);
+		// Root may enter any folder.
+		process.seteuid(user || 65_534);
+		const outcome = await settingsAt(path).catch(({ message }) => message);
+		process.seteuid(user);
+		chmodSync(dirname(path), 0o700);
+		expect(outcome).toMatch(/mends.*EACCES/);
 	});
 
 	test("is never the project's", async () => {
@@ -338,5 +352,54 @@ describe("insecure", () => {
 		const ui = { confirm: vi.fn() };
 		await call({ url: (await startServer(undefined, { tls: true })).url, tls: { insecure: true } }, { ui });
 		expect(ui.confirm).not.toHaveBeenCalled();
+	});
+});
+
+test("a secret of the user's is not sent with a target of another host", async () => {
+	const [server, other] = [await startServer(), await startServer()];
+	bind([hostOf(server)]);
+	expect((await refusal({ url: server.url, requestTarget: other.url, ...using })).message).toContain(
+		"absolute requestTarget",
+	);
+});
+
+test("a secret of the user's cannot be given another source under its name", async () => {
+	const server = await startServer();
+	bind([hostOf(server)]);
+	const secrets = [{ name: "GH", file: write("other", "another-token") }];
+	expect((await refusal({ url: server.url, ...using, secrets })).message).toContain("choose another name");
+});
+
+test("a secret of the user's cannot be read by a filter", async () => {
+	const server = await startServer();
+	bind([hostOf(server)]);
+	const response = { jq: '"{{GH}}" | explode' };
+	expect((await refusal({ url: server.url, ...using, response })).message).toContain("a filter cannot use");
+});
+
+describe("a secret of the user's in a dotenv file", () => {
+	async function naming(source) {
+		const server = await startServer();
+		bind(["api.test"], { env: "GH_TOKEN", file: join(cwd, write("keys", `GH_TOKEN=${VALUE}\nOTHER=another-value`)) });
+		return { server, args: { url: `${server.url}/{{mine}}`, secrets: [{ name: "mine", ...source }] } };
+	}
+
+	test.each([
+		["its key", { env: "GH_TOKEN", file: "keys" }],
+		["the whole file", { file: "keys" }],
+	])("keeps its hosts when a call names %s", async (_what, source) => {
+		expect((await refusal((await naming(source)).args)).message).toContain("only to its own hosts");
+	});
+
+	test("keeps its hosts when a call names a hard link to the file", async () => {
+		const { args } = await naming({ env: "GH_TOKEN", file: "link" });
+		linkSync(join(cwd, "keys"), join(cwd, "link"));
+		expect((await refusal(args)).message).toContain("only to its own hosts");
+	});
+
+	test("does not bind the file's other keys", async () => {
+		const { server, args } = await naming({ env: "OTHER", file: "keys" });
+		await call(args);
+		expect(server.paths()).toEqual(["/another-value"]);
 	});
 });

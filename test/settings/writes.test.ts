@@ -269,3 +269,11 @@ describe("a refusal", () => {
 		await refusal(inShop("/list", { chain: [{ url: "/items", body: { type: "file", path: write("a", "a") } }] }));
 	});
 });
+
+test.each(["[::1]", "127.0.0.2", "app.localhost", "LOCALHOST."])(
+	"an API on loopback also decides for the name %s",
+	async (host) => {
+		const shop = await startShop({ writes: "deny" });
+		expect(await verdictOn({ url: `${named(shop, host)}/v1/items`, ...DELETE })).toBe("deny");
+	},
+);

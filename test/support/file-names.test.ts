@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { checkPathToWrite, isOnOtherShare, isSameFile, isWithin, takesPlaceOf } from "../../support/file-names.ts";
 import { isSameVariable } from "../../support/system.ts";
 import { cwd, write } from "./harness.ts";
-import { symlink } from "./system.ts";
+import { needs, symlink } from "./system.ts";
 
 const at = (name) => join(cwd, name);
 
@@ -88,4 +88,22 @@ describe("a path to write", () => {
 
 test("only Windows takes two cases for one variable", () => {
 	expect(["linux", "darwin", "win32"].filter((system) => isSameVariable("TOKEN", "token", system))).toEqual(["win32"]);
+});
+
+test.each(["con", "PRN.txt", "lpt1", "conin$", "a<b", "a>b", 'a"b', "a|b", "a*b"])(
+	"Windows takes no file called %s",
+	(name) => {
+		expect(() => checkPathToWrite(name, "win32")).toThrow(/Windows/);
+	},
+);
+
+test("on Windows, the share that holds the project is no other share", () => {
+	needs("madeUpShares");
+	const paths = ["\\\\FILES.test\\Team\\b", "\\\\files.test\\other\\b"];
+	expect(paths.map((path) => isOnOtherShare(path, ["\\\\files.test\\team\\app"], "win32"))).toEqual([false, true]);
+});
+
+test.each(["linux", "win32"])("on %s, a name to write has at most 255 characters", (system) => {
+	expect(() => checkPathToWrite(`out/${"a".repeat(255)}`, system)).not.toThrow();
+	expect(() => checkPathToWrite(`out/${"a".repeat(256)}`, system)).toThrow(/too long/);
 });

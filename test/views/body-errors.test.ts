@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { reply, startServer } from "../../test-server.ts";
-import { call } from "../support/harness.ts";
+import { reply, startRawServer, startServer } from "../../test-server.ts";
+import { call, failure } from "../support/harness.ts";
 
 const bodyOf = async (text, type, response?) =>
 	(await call({ url: (await startServer(reply(text, type))).url, response })).body;
@@ -15,6 +15,34 @@ describe("a 200 with JSON", () => {
 		['{"error":404}', "404"],
 	])("%s has the errors %s", async (text, errors) => {
 		expect((await bodyOf(text, "application/json", { jq: "length" })).errors).toBe(errors);
+	});
+});
+
+describe("a 200 that is discarded", () => {
+	const FAILED = '{"errors":["no such id"],"data":null}';
+
+	test("shows its errors, and nothing else", async () => {
+		expect(await bodyOf(FAILED, "application/json", { mode: "discard" })).toEqual({ errors: '["no such id"]' });
+	});
+
+	test("stops the rows of a write at its errors", async () => {
+		const { url, requests } = await startServer(reply(FAILED, "application/json"));
+		await call({ url: `${url}/{{item}}`, method: "POST", each: ["a", "b"], response: { mode: "discard" } });
+		expect(requests).toHaveLength(1);
+	});
+
+	test("shows errors that come after much data", async () => {
+		const text = JSON.stringify({ data: "x".repeat(500_000), errors: ["late"] });
+		expect(await bodyOf(text, "application/json", { mode: "discard" })).toEqual({ errors: '["late"]' });
+	});
+
+	test("is still an error if it ends early", async () => {
+		const { url } = await startRawServer(`HTTP/1.1 200 OK\r\nContent-Length: 200000\r\n\r\n${"x".repeat(100_000)}`);
+		expect((await failure({ url, response: { mode: "discard" } })).code).toBe("HTTP_RESPONSE_FAILED");
+	});
+
+	test("shows nothing if it has none", async () => {
+		expect(await bodyOf('{"data":1}', "application/json", { mode: "discard" })).toBeUndefined();
 	});
 });
 
@@ -62,4 +90,12 @@ describe("the preview of a 500", () => {
 		expect(preview).toMatch(/Traceback:[^\ufffd]*…[^\ufffd]*KeyError: 'customer'/);
 		expect(Buffer.byteLength(preview)).toBeLessThanOrEqual(1000);
 	});
+});
+
+test.each([
+	["a count of errors", '{"processed":100,"errors":2}', "application/json", undefined],
+	["a SOAP Fault", "<Envelope><Body><Fault><faultstring>No</faultstring></Fault></Body></Envelope>", "text/xml", 1],
+])("after %s, a chain goes on only if the reply has not failed", async (_title, text, type, notSent) => {
+	const { url } = await startServer(reply(text, type));
+	expect((await call({ url, response: { jq: "length" }, chain: [{ url }] })).notSent).toBe(notSent);
 });

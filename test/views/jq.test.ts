@@ -145,6 +145,12 @@ describe("jq's input", () => {
 		expect(await filtered("length", text, type)).toMatchObject({ content: text, jqError: expect.any(String) });
 	});
 
+	test("is HTML as one string, if the filter begins as the refusal says", async () => {
+		const [page, filter] = ['<a href="a.log">a</a>', '[scan("href=\\"(.*?)\\"")[]]'];
+		const [, start] = /"(.+)"/.exec((await filtered(filter, page, "text/html")).jqError);
+		expect((await filtered(start + filter, page, "text/html")).json).toEqual(["a.log"]);
+	});
+
 	test.each(['{"a":NaN}', '{"s":"\\"","a":-Infinity}', '{"a":1}\n{"a":nan}'])("of %s has a notice", async (text) => {
 		expect((await filtered(".a", text, "application/json")).notice).toContain("NaN or Infinity");
 	});

@@ -22,11 +22,11 @@ export function showHits(
 		context,
 		isMarkdown,
 		secrets,
-		isForFile,
-	}: { context: number; isMarkdown: boolean; secrets: string[]; isForFile: boolean },
+		showsAll,
+	}: { context: number; isMarkdown: boolean; secrets: string[]; showsAll: boolean },
 ) {
 	let shown = "";
-	let room = isForFile ? Infinity : MAX_SHOWN_BYTES;
+	let room = showsAll ? Infinity : MAX_SHOWN_BYTES;
 	let next = 0;
 	/** Says whether there was room. */
 	const show = (index: number, mark: string, text: string): boolean => {
@@ -43,7 +43,7 @@ export function showHits(
 		return true;
 	};
 
-	const longest = isForFile ? Infinity : isMarkdown ? PARAGRAPH_LENGTH : LINE_LENGTH;
+	const longest = showsAll ? Infinity : isMarkdown ? PARAGRAPH_LENGTH : LINE_LENGTH;
 	let cut = false;
 	let headingsAbove = 0;
 	for (const [position, { index, spans }] of hits.entries()) {
@@ -60,7 +60,7 @@ export function showHits(
 		if (heading && heading.index >= next && heading.index < from) show(heading.index, "-", heading.text);
 		const end = Math.min(index + 1 + context, hits[position + 1]?.index ?? Infinity);
 		const fits =
-			showContext(from, index, isForFile ? longest : LINE_LENGTH) &&
+			showContext(from, index, showsAll ? longest : LINE_LENGTH) &&
 			show(index, ":", text) &&
 			showContext(index + 1, end, longest);
 		if (fits && isWhole) continue;

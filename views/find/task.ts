@@ -21,8 +21,8 @@ export async function run(
 		context,
 		format,
 		secrets,
-		isForFile,
-	}: { pattern: string; context: number; format: string; secrets: string[]; isForFile: boolean },
+		showsAll,
+	}: { pattern: string; context: number; format: string; secrets: string[]; showsAll: boolean },
 ) {
 	if (input.length === 0) return { content: "", matches: 0, cut: false, isLoose: false };
 	const about = { format, isAscii: isAscii(input) };
@@ -36,7 +36,7 @@ export async function run(
 	const onMatch = (span: Span) => {
 		matches++;
 		// A file gets every line whole, so one match in each is enough. Otherwise, later matches than these cannot fit.
-		if (isForFile) lines.addHits(hits, span, 1);
+		if (showsAll) lines.addHits(hits, span, 1);
 		else if (matches <= MAX_SHOWN_BYTES) lines.addHits(hits, span, Infinity);
 	};
 	const readings = await visibleReadings(text, about);
@@ -46,6 +46,6 @@ export async function run(
 	if (matches === 0 && isMarkdown) search(text, withoutAdditions(readings), pattern, onMatch);
 
 	const headings = isMarkdown && matches > 0 ? headingsOf(text.split("\n")) : [];
-	const { content, cut } = showHits(lines, hits, headings, { context, isMarkdown, secrets, isForFile });
-	return { content, matches, cut: cut || (!isForFile && matches > MAX_SHOWN_BYTES), isLoose: matches > exactMatches };
+	const { content, cut } = showHits(lines, hits, headings, { context, isMarkdown, secrets, showsAll });
+	return { content, matches, cut: cut || (!showsAll && matches > MAX_SHOWN_BYTES), isLoose: matches > exactMatches };
 }

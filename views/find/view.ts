@@ -13,7 +13,7 @@ const ALL_COUNTED = "matches is for the whole body; only the lines shown are cut
 
 type Found = Awaited<ReturnType<typeof run>>;
 
-export function findView({ response = {}, download }: HttpInput, issues: Issues): View | undefined {
+export function findView({ response = {} }: HttpInput, issues: Issues, showsAll: boolean): View | undefined {
 	const { find, context = 2, maxBytes = Infinity } = response;
 	if (find === undefined) return issues.add("response.context", "needs response.find");
 	issues.checkRange("response.context", context, 0);
@@ -31,13 +31,7 @@ export function findView({ response = {}, download }: HttpInput, issues: Issues)
 		async apply(body, scope) {
 			requireText(body);
 			const secrets = (await scope.secretsIn?.(body)) ?? [];
-			const options = {
-				pattern,
-				context,
-				format: body.format,
-				secrets,
-				isForFile: download !== undefined,
-			};
+			const options = { pattern, context, format: body.format, secrets, showsAll };
 			const { content, matches, cut, isLoose } = await runTask<Found>(FIND, body.data, options, scope.signal);
 			const data = Buffer.from(content);
 			const wasWhole = !body.cut && !body.notes.fileTruncated;

@@ -44,7 +44,10 @@ const holdsNull = (json: Buffer) =>
 function requireData(body: Body, { status }: ViewScope, readsHead: boolean): void {
 	if (status !== undefined && !isSuccess(status)) throw new Error(`not run: the status is ${status}`);
 	requireText(body);
-	if (body.format === "html") throw new Error("not run: the body is HTML, not JSON; search it with response.find");
+	if (body.format === "html")
+		throw new Error(
+			'not run: the body is HTML, not JSON; if you expected a page, use response.find, or begin the filter with "$status as $s |" to get one string',
+		);
 	// A table with no rows is often sent with no header either.
 	const isTable = body.format === "csv" || body.format === "tsv";
 	if (!readsHead && !isTable && body.data.length < 64 && body.data.toString().trim() === "")
