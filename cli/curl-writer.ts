@@ -1,5 +1,4 @@
 // What the parts that write one curl command share.
-
 import type { Issues } from "../support/issues.ts";
 import type { Settings } from "../support/settings-types.ts";
 import type { Checks, Variables } from "./curl-variables.ts";

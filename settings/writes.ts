@@ -1,5 +1,4 @@
 // What the settings say of one write. It is judged by where it goes, whichever session or token it has.
-
 import { isSameFile } from "../support/file-names.ts";
 import { hasDotSegment, READINGS, type Reading, restOf } from "../support/paths.ts";
 import type { Api, Settings, WritePolicy, WriteRule } from "../support/settings-types.ts";

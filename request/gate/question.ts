@@ -1,5 +1,4 @@
 // The questions that the user is asked, with their secrets hidden.
-
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { Need } from "../../settings/permission.ts";
 import type { Hop, HopRecord } from "../../support/hop.ts";

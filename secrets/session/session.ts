@@ -35,7 +35,6 @@ export class Session {
 	readonly api: Api | undefined;
 	#state: SessionState | undefined;
 	readonly #file: SessionFile | undefined;
-
 	readonly #apis: Api[];
 
 	constructor({ name, api, state, file, apis = [] }: Parts = {}) {

@@ -35,7 +35,7 @@ export async function run(
 	let matches = 0;
 	const onMatch = (span: Span) => {
 		matches++;
-		// A file gets every line whole, so one match in each is enough. Otherwise, later matches than these cannot fit.
+		// A file or a pipe gets every line whole, so one match in each is enough. Otherwise, later matches than these cannot fit.
 		if (showsAll) lines.addHits(hits, span, 1);
 		else if (matches <= MAX_SHOWN_BYTES) lines.addHits(hits, span, Infinity);
 	};
