@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { inert } from "../output/screen-text.ts";
-import { checkSecret, readSource } from "../secrets/sources.ts";
+import { readSecret } from "../secrets/sources.ts";
 import { settingsAt } from "../settings/at.ts";
 import { messageOf } from "../support/errors.ts";
 import type { Api, Settings, UserSecret } from "../support/settings-types.ts";
@@ -38,7 +38,7 @@ function describeApi({ name, base, writes, allow }: Api): string {
 /** A command is not run to find out, since it may ask for a fingerprint. */
 function missingValueOf(secret: UserSecret, folder: string): string[] {
 	try {
-		if (!secret.command) checkSecret(readSource(secret, folder), secret.name);
+		if (!secret.command) readSecret(secret, folder);
 		return [];
 	} catch (error) {
 		return [`Secret ${secret.name}: ${messageOf(error)}`];

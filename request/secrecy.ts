@@ -1,10 +1,9 @@
 // What a call must hide. The gate then hides it.
 import { unescape as percentDecode } from "node:querystring";
 import { captureRequestsOf } from "../input/schema.ts";
-import type { Secret } from "../secrets/needles.ts";
+import { asHidden, type Secret } from "../secrets/needles.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { basicCredential, fromWire } from "../support/headers.ts";
-import { HIDDEN } from "../support/stand-ins.ts";
 import type { Login } from "./capture.ts";
 import { PROXY_VARIABLES } from "./failure.ts";
 import type { CallPlan } from "./plan/call.ts";
@@ -50,7 +49,7 @@ function toHideIn({ context, visit, plan, toHide }: Request): Secret[] {
 		...toHide,
 		...context.oauthTokens.secrets.flatMap((token) => token.toHide),
 		...(visit?.keptSecrets ?? []),
-		...unnamed.map((value) => ({ name: "", value, label: HIDDEN })),
+		...unnamed.map(asHidden),
 		...cookies.map(({ name, value }) => ({
 			name: "",
 			value: fromWire(value).replace(/^"(.*)"$/, "$1"),

@@ -2,7 +2,7 @@
 import { type ConnectionPlan, Transport } from "../pi-transport.ts";
 import { bodyOfBytes } from "../request-body.ts";
 import { credentialsOf, loadNamed } from "../secrets/api-secrets.ts";
-import type { Secret } from "../secrets/needles.ts";
+import { asHidden, type Secret } from "../secrets/needles.ts";
 import type { Grant } from "../secrets/oauth-tokens.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import type { Deadline } from "../support/deadline.ts";
@@ -39,10 +39,7 @@ export async function requestToken(
 		...credentialsOf(oauth).map(fill),
 		...hop.headers.flatMap(({ value }) => /^Basic (.*)/.exec(value)?.[1] ?? []),
 	];
-	const toHide: Secret[] = [
-		...named.flatMap((each) => each.toHide),
-		...unnamed.map((value) => ({ name: "", value, label: "[hidden]" })),
-	];
+	const toHide: Secret[] = [...named.flatMap((each) => each.toHide), ...unnamed.map(asHidden)];
 	context.knownTokens.add(toHide);
 	const redactor = new Redactor(toHide);
 

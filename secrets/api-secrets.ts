@@ -7,6 +7,7 @@ import { Fault, messageOf } from "../support/errors.ts";
 import type { Api, OAuth } from "../support/settings-types.ts";
 import { parametersIn } from "../support/url.ts";
 import { type LoadedSecret, readUsersSecret, type SecretsContext } from "./load.ts";
+import { asHidden } from "./needles.ts";
 
 type Context = Pick<SecretsContext, "cwd" | "settings" | "runCommand">;
 
@@ -26,7 +27,7 @@ export const unnamedSecret = (value: string, api: Api): LoadedSecret => ({
 	value,
 	isCaptured: false,
 	isLent: true,
-	toHide: [{ name: "", value, label: "[hidden]" }],
+	toHide: [asHidden(value)],
 	binding: { name: "this credential", apis: [api] },
 	declaration: { name: value },
 	origin: api.base.site.origin,

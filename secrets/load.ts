@@ -5,7 +5,7 @@ import type { Settings, UserSecret } from "../support/settings-types.ts";
 import { bindingOf, bindingRefusal, onlyForApis } from "./bindings.ts";
 import { chooseCapture, howToBorrow } from "./lookup.ts";
 import type { Secret } from "./needles.ts";
-import { base64Of, checkSecret, definitionsOf, MAX_LENGTH, readSource } from "./sources.ts";
+import { base64Of, checkSecret, definitionsOf, MAX_LENGTH, readSecret, readSource } from "./sources.ts";
 import type { Capture, Owner } from "./store.ts";
 
 export interface SecretsContext {
@@ -102,7 +102,7 @@ export async function loadSecret(
 export const readUsersSecret = async (
 	secret: UserSecret,
 	{ cwd, runCommand }: Pick<SecretsContext, "cwd" | "runCommand">,
-) => checkSecret(secret.command ? (await runCommand(secret.command)).trim() : readSource(secret, cwd), secret.name);
+) => (secret.command ? checkSecret((await runCommand(secret.command)).trim(), secret.name) : readSecret(secret, cwd));
 
 function whyMissing({ name, capture }: SecretInput, captures: Capture[]): string {
 	const others = howToBorrow(captures.filter((each) => each.name === name));

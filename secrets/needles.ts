@@ -29,6 +29,9 @@ export interface Secret {
 	onlyIfToken?: boolean;
 }
 
+/** A credential that has no name by which a call could use it. */
+export const asHidden = (value: string): Secret => ({ name: "", value, label: HIDDEN });
+
 /** One text to find, and what to show in its place. */
 export interface Needle {
 	label: string;

@@ -51,6 +51,9 @@ export function readSource({ env = "", file }: Source, cwd: string): string {
 	);
 }
 
+export const readSecret = (secret: Source & { name: string }, cwd: string) =>
+	checkSecret(readSource(secret, cwd), secret.name);
+
 /** Where a name with no lower-case letter is defined: the environment, the project's .env, or both. */
 export function definitionsOf(env: string, cwd: string): Source[] {
 	if (/[a-z]/.test(env)) return [];

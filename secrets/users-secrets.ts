@@ -1,9 +1,8 @@
 import { orUndefined } from "../support/errors.ts";
 import type { Api, Settings } from "../support/settings-types.ts";
-import { HIDDEN } from "../support/stand-ins.ts";
 import { credentialsOf, credentialsWrittenIn } from "./api-secrets.ts";
-import type { Secret } from "./needles.ts";
-import { checkSecret, readSource } from "./sources.ts";
+import { asHidden, type Secret } from "./needles.ts";
+import { readSecret } from "./sources.ts";
 
 /**
  * The secrets of the settings, so that a reply or a file cannot show one before its first use. A command is not run for
@@ -11,10 +10,10 @@ import { checkSecret, readSource } from "./sources.ts";
  */
 export function secretsAtHand({ secrets, apis }: Settings, cwd: string): Secret[] {
 	const named = secrets.flatMap((secret) => {
-		const value = secret.command ? undefined : orUndefined(() => checkSecret(readSource(secret, cwd), secret.name));
+		const value = secret.command ? undefined : orUndefined(() => readSecret(secret, cwd));
 		return value ? { name: secret.name, value } : [];
 	});
-	return [...named, ...apis.flatMap(writtenOutIn).map((value) => ({ name: "", value, label: HIDDEN }))];
+	return [...named, ...apis.flatMap(writtenOutIn).map(asHidden)];
 }
 
 const writtenOutIn = (api: Api) => [

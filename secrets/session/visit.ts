@@ -1,9 +1,8 @@
 import { mergeCookies } from "../../cookie-store.ts";
 import { keyOf, type StoredCookie } from "../../cookies/netscape-file.ts";
 import type { HttpInput } from "../../input/schema.ts";
-import { HIDDEN } from "../../support/stand-ins.ts";
 import { jsonEscape } from "../../support/text.ts";
-import type { Secret } from "../needles.ts";
+import { asHidden, type Secret } from "../needles.ts";
 import type { SessionState } from "../session-file.ts";
 import { credentialsIn, hasCookies, overlay, toKeep } from "./kept-input.ts";
 import type { Session } from "./session.ts";
@@ -40,7 +39,7 @@ export class Visit {
 
 	/** The values of earlier jobs that the session sends as credentials. */
 	get keptSecrets(): Secret[] {
-		return (this.before?.hidden ?? []).map((value) => ({ name: "", value, label: HIDDEN }));
+		return (this.before?.hidden ?? []).map(asHidden);
 	}
 
 	authUses(secretName: string): boolean {
